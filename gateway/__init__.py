@@ -1,0 +1,1 @@
+"""The stateless Starlette app: commands, streams and REST."""

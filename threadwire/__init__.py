@@ -1,0 +1,1 @@
+"""Threadwire: a WebSocket-first gateway for LLM agents."""

@@ -1,0 +1,1 @@
+"""Wire and storage types, errors and filter matching. No I/O."""

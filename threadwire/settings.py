@@ -1,0 +1,65 @@
+"""Every setting, with its default. Each is also the environment variable `THREADWIRE_<NAME>`."""
+
+import os
+import typing
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from threadwire.protocol.errors import SetupError
+
+PREFIX = "THREADWIRE_"
+MEGABYTE = 1 << 20
+
+Count = Annotated[int, msgspec.Meta(ge=1)]
+Seconds = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
+Port = Annotated[int, msgspec.Meta(ge=0, le=65535)]
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    # Redis
+    redis_url: str = "redis://127.0.0.1:6379"
+    partitions: Annotated[int, msgspec.Meta(ge=1, le=256)] | None = None
+    wait_for_replicas: Annotated[int, msgspec.Meta(ge=0)] = 0
+    replay_seconds: Seconds = 600
+    replay_bytes: Count = 32 * MEGABYTE
+    result_seconds: Seconds = 300
+
+    # Gateway
+    host: str = "127.0.0.1"
+    port: Port = 8000
+    no_auth: bool = False
+    heartbeat_seconds: Seconds = 10
+    stall_seconds: Seconds = 30
+    max_body_bytes: Count = 16 * MEGABYTE
+
+    # Worker
+    config: str | None = None
+    model: str | None = None
+    concurrency: Count = 1000
+    lease_seconds: Seconds = 5
+    max_attempts: Count = 5
+    run_timeout_seconds: Seconds = 3600
+    drain_seconds: Seconds = 20
+
+    # Every process
+    data_dir: str = ".threadwire"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @classmethod
+    def load(cls, **flags: Any) -> "Settings":
+        """Read the environment; `flags` that are not None win over it. Lists are comma-separated."""
+        values: dict[str, Any] = {}
+        for field in msgspec.structs.fields(cls):
+            variable = PREFIX + field.name.upper()
+            value = flags.get(field.name)
+            source = variable if value is None else "--" + field.name.replace("_", "-")
+            if value is None and not (value := os.environ.get(variable, "").strip()):
+                continue
+            if typing.get_origin(field.type) is tuple and isinstance(value, str):
+                value = [item.strip() for item in value.split(",") if item.strip()]
+            try:
+                values[field.name] = msgspec.convert(value, field.type, strict=False)
+            except msgspec.ValidationError as error:
+                raise SetupError(f"{source} cannot be {value!r}: {error}") from None
+        return cls(**values)

@@ -1,0 +1,1 @@
+"""The processes that claim runs, execute agents and publish their events."""
