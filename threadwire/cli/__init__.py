@@ -1,0 +1,1 @@
+"""The `threadwire` command. It wires the other packages together; nothing imports it."""

@@ -1,0 +1,3 @@
+from threadwire.cli.main import main
+
+main()

@@ -1,0 +1,18 @@
+"""`threadwire gateway`"""
+
+import argparse
+
+from threadwire.cli.options import add_settings, read_settings
+from threadwire.cli.service import prepare_process
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_settings(parser, "host", "port", "redis_url", "no_auth", "log_level")
+
+
+async def run(args: argparse.Namespace) -> None:
+    from gateway.server import serve
+
+    settings = read_settings(args)
+    prepare_process(settings)
+    await serve(settings)

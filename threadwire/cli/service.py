@@ -1,0 +1,34 @@
+"""What every long-running process does first."""
+
+import contextlib
+import logging
+import resource
+
+from threadwire.settings import Settings
+
+# Linux's usual ceiling, then macOS's, which reports an unlimited hard limit but refuses to grant it.
+OPEN_FILE_LIMITS = (1 << 20, 10_240)
+
+
+def prepare_process(settings: Settings) -> None:
+    _set_up_logging(settings)
+    _raise_open_file_limit()
+
+
+def _set_up_logging(settings: Settings) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)-7s %(name)s: %(message)s", level=settings.log_level.upper())
+    # These log every request or file change, and at debug level whole frames with users' text and keys.
+    for library in ("httpx", "httpx2", "httpcore", "httpcore2", "openai", "LiteLLM", "watchfiles", "websockets"):
+        logging.getLogger(library).setLevel(max(logging.WARNING, logging.root.level))
+
+
+def _raise_open_file_limit() -> None:
+    """Each client is an open file, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for limit in OPEN_FILE_LIMITS:
+        wanted = limit if hard == resource.RLIM_INFINITY else min(limit, hard)
+        if soft == resource.RLIM_INFINITY or soft >= wanted:
+            return
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+            return
