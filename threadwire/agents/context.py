@@ -1,0 +1,88 @@
+"""What an agent or a tool knows about its run, and its ways of reaching out of it."""
+
+import hashlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from threadwire.agents.errors import Interrupt, Interrupted
+from threadwire.agents.events import Custom, Event, StateUpdate, ToolOutputDelta
+from threadwire.agents.messages import Message, new_id
+from threadwire.agents.relay import Relay
+
+
+async def _no_messages() -> list[Message]:
+    return []
+
+
+@dataclass(slots=True, kw_only=True)
+class Context:
+    """Every field has a default, so `Context()` serves where there is no server."""
+
+    tenant: str = "default"
+    user: str | None = None
+    thread_id: str = field(default_factory=new_id)
+    run_id: str = field(default_factory=new_id)
+    config: dict[str, Any] = field(default_factory=dict)
+    """The run's `config.configurable`. Clients choose it, so never take an identity from it."""
+    metadata: dict[str, Any] = field(default_factory=dict)
+    state: dict[str, Any] = field(default_factory=dict)
+    """The thread's values other than its messages. Change them with `update()` or a `StateUpdate`."""
+    input: Any = None
+    """The run's input, as the client sent it."""
+    store: Any = None
+    namespace: tuple[str, ...] = ()
+    """Where this agent runs: empty for the root, and one segment longer for each sub-agent."""
+    tool_call_id: str | None = None
+    """Inside a tool, its call. A call repeated after a crash has the same id."""
+
+    answers: dict[str, Any] = field(default_factory=dict)
+    """Responses by interrupt id."""
+    histories: dict[tuple[str, ...], list[Message]] = field(default_factory=dict)
+    """What each unfinished sub-agent has saved, by namespace."""
+    take_injected: Callable[[], Awaitable[list[Message]]] = _no_messages
+    """Await it between steps for the messages sent meanwhile. They are already saved: do not yield them."""
+    turn: str = ""
+    """The same each time that the agent is re-entered for one input, and different for the next input."""
+
+    relay: Relay | None = field(default=None, repr=False)
+    _interrupts: int = field(default=0, init=False, repr=False)
+
+    def interrupt(self, payload: Any) -> Any:
+        """Pause the run to ask the client something, and return the answer.
+
+        The run holds no worker meanwhile. The tool (or, outside a tool, the agent) is then run again from its
+        start, and this time the call returns. So whatever precedes it must be safe to repeat.
+        """
+        place = repr((self.namespace, self.tool_call_id or self.turn, self._interrupts))
+        self._interrupts += 1
+        interrupt_id = hashlib.blake2b(place.encode(), digest_size=16).hexdigest()
+        if interrupt_id not in self.answers:
+            raise Interrupted([Interrupt(interrupt_id, payload, self.namespace)])
+        return self.answers[interrupt_id]
+
+    def output(self, text: str) -> None:
+        """From a tool, stream some of its output to watchers."""
+        self._post(ToolOutputDelta(self.tool_call_id or "", text))
+
+    def emit(self, payload: Any, name: str | None = None) -> None:
+        """From a tool, send a payload on the `custom` channel."""
+        self._post(Custom(payload, name))
+
+    def update(self, **values: Any) -> None:
+        """From a tool, set keys of the thread's state."""
+        self._post(StateUpdate(values))
+        self.state.update(values)
+
+    def for_call(self, tool_call_id: str, relay: Relay) -> "Context":
+        return replace(self, tool_call_id=tool_call_id, relay=relay)
+
+    def for_agent(self, segment: str) -> "Context":
+        """A sub-agent shares the run's identity, state and store. Injected messages are for the root alone."""
+        namespace = (*self.namespace, segment)
+        return replace(self, namespace=namespace, tool_call_id=None, relay=None, take_injected=_no_messages)
+
+    def _post(self, event: Event) -> None:
+        if self.relay is None:
+            raise RuntimeError(f"this is for tools; in stream(), yield {type(event).__name__}(...) instead")
+        self.relay.post(event)

@@ -1,0 +1,158 @@
+"""Messages, in the chat-completion shape that models take and threads store."""
+
+import uuid
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
+
+import msgspec
+
+Content = str | list[dict[str, Any]]
+
+_MESSAGE_KEYS = frozenset(
+    ("role", "content", "id", "tool_calls", "tool_call_id", "name", "status", "reasoning_content", "metadata")
+)
+_CALL_KEYS = frozenset(("id", "type", "function"))
+
+
+def new_id() -> str:
+    return str(uuid.uuid4())
+
+
+def as_text(value: Any) -> str:
+    """A string as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else _encoder.encode(value).decode()
+
+
+def plain(value: Any) -> Any:
+    """msgspec's hook for the one common kind of value that it does not know: a pydantic model."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    raise TypeError(f"a {type(value).__name__} cannot be written as JSON")
+
+
+_encoder = msgspec.json.Encoder(enc_hook=plain)
+
+
+@dataclass(slots=True)
+class Function:
+    name: str
+    arguments: str = "{}"
+    """JSON as the model wrote it, which may be broken."""
+
+
+@dataclass(slots=True)
+class ToolCall:
+    id: str
+    function: Function
+    type: Literal["function"] = "function"
+    extra: dict[str, Any] | None = None
+    """Any other keys, such as a provider's signature for this call."""
+
+    @property
+    def args(self) -> dict[str, Any] | None:
+        """The parsed arguments, or None if they are not a JSON object."""
+        try:
+            return msgspec.json.decode(self.function.arguments or "{}", type=dict)
+        except (msgspec.DecodeError, RecursionError):
+            return None
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "ToolCall":
+        function = data["function"]
+        return cls(
+            data["id"],
+            Function(function["name"], as_text(function.get("arguments") or "{}")),
+            extra=_other_keys(data, _CALL_KEYS),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        function = {"name": self.function.name, "arguments": self.function.arguments}
+        return {**(self.extra or {}), "id": self.id, "type": "function", "function": function}
+
+
+@dataclass(slots=True)
+class Message:
+    role: str
+    content: Content = ""
+    _: KW_ONLY
+    id: str | None = None
+    tool_calls: list[ToolCall] | None = None
+    tool_call_id: str | None = None
+    name: str | None = None
+    status: Literal["success", "error"] | None = None
+    reasoning_content: str | None = None
+    metadata: dict[str, Any] | None = None
+    extra: dict[str, Any] | None = None
+    """Any other keys, such as `thinking_blocks`. They are stored beside the rest, unchanged."""
+
+    @property
+    def text(self) -> str:
+        """The content without its non-text blocks."""
+        if isinstance(self.content, list):
+            return "".join(str(block.get("text", "")) for block in self.content if block.get("type") == "text")
+        return self.content or ""
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "Message":
+        """Read the stored form."""
+        get = data.get
+        calls = get("tool_calls")
+        return cls(
+            data["role"],
+            get("content") or "",
+            id=get("id"),
+            tool_calls=[ToolCall.from_dict(call) for call in calls] if calls else None,
+            tool_call_id=get("tool_call_id"),
+            name=get("name"),
+            status=get("status"),
+            reasoning_content=get("reasoning_content"),
+            metadata=get("metadata"),
+            extra=_other_keys(data, _MESSAGE_KEYS),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The stored form, which leaves out what is not set."""
+        optional = {
+            "id": self.id,
+            "tool_calls": self.tool_calls and [call.to_dict() for call in self.tool_calls],
+            "tool_call_id": self.tool_call_id,
+            "name": self.name,
+            "status": self.status,
+            "reasoning_content": self.reasoning_content,
+            "metadata": self.metadata,
+        }
+        present = {key: value for key, value in optional.items() if value}
+        return {**(self.extra or {}), "role": self.role, "content": self.content or "", **present}
+
+
+def _other_keys(data: dict[str, Any], known: frozenset[str]) -> dict[str, Any] | None:
+    if known.issuperset(data):
+        return None
+    return {key: value for key, value in data.items() if key not in known}
+
+
+def tool_result(call: ToolCall, content: Content, status: Literal["success", "error"] = "success") -> Message:
+    return Message("tool", content, id=new_id(), tool_call_id=call.id, name=call.function.name, status=status)
+
+
+def pending_calls(messages: list[Message]) -> list[ToolCall]:
+    """The unanswered tool calls that the history ends in."""
+    answered = set()
+    for message in reversed(messages):
+        if message.role != "tool":
+            calls = message.tool_calls if message.role == "assistant" else None
+            return [call for call in calls or () if call.id not in answered]
+        answered.add(message.tool_call_id)
+    return []
+
+
+def unanswered_calls(messages: Iterable[Message]) -> list[ToolCall]:
+    """Every tool call, anywhere in the history, that no later message answers."""
+    waiting: dict[str | None, ToolCall] = {}
+    for message in messages:
+        if message.tool_calls:
+            waiting.update((call.id, call) for call in message.tool_calls)
+        elif message.role == "tool":
+            waiting.pop(message.tool_call_id, None)
+    return list(waiting.values())

@@ -1,0 +1,1 @@
+"""Chat models: each turns a history into events, through one assembler."""

@@ -1,0 +1,79 @@
+"""An agent used as another's tool."""
+
+from typing import Any
+
+from threadwire.agents.base import BaseAgent, closing_stream
+from threadwire.agents.context import Context
+from threadwire.agents.errors import Interrupted, ToolError, public_message
+from threadwire.agents.events import (
+    AgentFinished,
+    AgentStarted,
+    Event,
+    Nested,
+    ReasoningDelta,
+    TextDelta,
+    ToolCallDelta,
+)
+from threadwire.agents.messages import Message, new_id
+from threadwire.agents.steps import Fold
+from threadwire.agents.tools import Tool
+
+_TASK = {"type": "string", "description": "What to do, with all that is needed: the agent sees nothing else."}
+_TOKENS = (TextDelta, ReasoningDelta, ToolCallDelta)
+
+
+class AgentTool(Tool):
+    """Gives the agent a task as its only message, and returns its final text."""
+
+    def __init__(
+        self, agent: BaseAgent, *, name: str | None = None, description: str | None = None, approval: bool = False
+    ) -> None:
+        if not (name := name or agent.name):
+            raise ValueError("an agent needs a name to be used as a tool; set its `name`")
+        parameters = {"type": "object", "properties": {"task": _TASK}, "required": ["task"]}
+        super().__init__(name, description or agent.description or "", parameters, approval=approval)
+        self.agent = agent
+
+    async def prepare(self) -> None:
+        await self.agent.prepare()
+
+    def validate(self, args: dict[str, Any]) -> dict[str, Any]:
+        if not isinstance(args.get("task"), str):
+            raise ToolError("invalid arguments: `task` must be a string")
+        return args
+
+    async def run(self, args: dict[str, Any], ctx: Context) -> str:
+        relay, call_id = ctx.relay, ctx.tool_call_id
+        assert relay is not None and call_id is not None
+        segment = f"{self.name}:{call_id}"
+        child = ctx.for_agent(segment)
+        saved = ctx.histories.get(child.namespace) if self.agent.resumable else None
+        history = saved or [Message("user", args["task"], id=new_id())]
+        fold = Fold()
+
+        async def forward(event: Event) -> None:
+            # Waiting for the consumer keeps its promise that calls are saved before they run.
+            await relay.send(Nested(segment, event), confirm=not isinstance(event, _TOKENS))
+
+        await forward(AgentStarted(self.name, call_id, history))
+        if history[-1].role == "assistant" and not history[-1].tool_calls:
+            # It had answered, and its worker died before the answer was saved as this call's result.
+            await forward(AgentFinished("completed"))
+            return history[-1].text
+        try:
+            async with closing_stream(self.agent, list(history), child) as events:
+                async for event in events:
+                    fold.add(event)
+                    await forward(event)
+        except Interrupted:
+            fold.close()
+            ctx.histories[child.namespace] = history + fold.messages
+            await forward(AgentFinished("interrupted"))
+            raise
+        except Exception as error:  # Announced here, and then handled as any tool's failure.
+            await forward(AgentFinished("failed", public_message(error)))
+            raise
+        fold.close()
+        ctx.histories.pop(child.namespace, None)
+        await forward(AgentFinished("completed"))
+        return self.agent.final_text(fold.steps)
