@@ -1,0 +1,80 @@
+"""What a run was asked to do, and a run as storage describes it."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from threadwire.protocol.events import Namespace
+
+RunStatus = Literal["pending", "running", "success", "error", "timeout", "interrupted"]
+Strategy = Literal["reject", "enqueue", "interrupt", "rollback", "inject"]
+CancelAction = Literal["interrupt", "rollback"]
+Duration = Annotated[float, msgspec.Meta(gt=0, le=366 * 86400)]
+
+
+class StateEdit(msgspec.Struct, omit_defaults=True):
+    """Marks a run that only passes its `update` through a graph's reducers. It has no lifecycle and is not listed."""
+
+    as_node: str | None = None
+
+
+class RunSpec(msgspec.Struct, omit_defaults=True, kw_only=True):
+    agent_id: str
+    input: Any = None
+    answers: dict[str, Any] = {}
+    """Responses by interrupt id. A run that has some resumes the paused one."""
+    update: Any = None
+    goto: Any = None
+    checkpoint_id: str | None = None
+    """Start from this checkpoint rather than the current one."""
+    edit: StateEdit | None = None
+    config: dict[str, Any] = {}
+    context: dict[str, Any] = {}
+    metadata: dict[str, Any] = {}
+    options: dict[str, Any] = {}
+    """What only one kind of agent or one dialect understands."""
+    user: str | None = None
+    """Who asked. The gateway sets it from the credential."""
+    multitask_strategy: Strategy = "enqueue"
+    on_completion: Literal["delete", "keep"] = "keep"
+    webhook: str | None = None
+    timeout: Duration | None = None
+    delay: Duration | None = None
+
+
+class TreeNode(msgspec.Struct, omit_defaults=True):
+    """A sub-agent of a run."""
+
+    namespace: Namespace
+    name: str
+    status: str
+
+
+class RunRecord(msgspec.Struct, kw_only=True):
+    id: str
+    thread_id: str
+    status: RunStatus
+    spec: RunSpec
+    created_at: int
+    updated_at: int
+    attempts: int = 0
+    retries: list[str] = []
+    """Why each attempt before the last ended."""
+    reason: str | None = None
+    """Why the run failed or was cancelled."""
+    after_seq: int = 0
+    """The run's events all come after this one."""
+    ended_seq: int | None = None
+    checkpoint_id: str | None = None
+    """The thread's checkpoint when the run ended."""
+    absorbed_by: str | None = None
+    """The active run that took this one's input at a step boundary, and whose fate it shares."""
+    tree: list[TreeNode] = []
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in ("pending", "running")
+
+
+def has_messages(run_input: Any) -> bool:
+    return isinstance(run_input, dict) and "messages" in run_input

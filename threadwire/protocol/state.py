@@ -1,0 +1,75 @@
+"""A thread's state: immutable checkpoints that refer to shared messages and values."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import msgspec
+
+from threadwire.protocol.codec import encode
+from threadwire.protocol.events import Event, Namespace
+
+Source = Literal["input", "loop", "update", "fork"]
+
+
+class Checkpoint(msgspec.Struct, omit_defaults=True, kw_only=True):
+    id: str
+    parent_id: str | None = None
+    step: int
+    source: Source
+    run_id: str | None = None
+    node: str | None = None
+    """What produced it."""
+    spans: list[tuple[int, int]] | None = None
+    """The state's messages, as half-open ranges of the thread's message pool. None if it has no `messages`."""
+    positions: dict[str, int] = {}
+    """Where each other value is in the thread's value pool."""
+    next: list[str] = []
+    """A graph's nodes that run next."""
+    tasks: list[dict[str, Any]] = []
+    metadata: dict[str, Any] = {}
+    created_at: int = 0
+    """Milliseconds by Redis's clock, which also stamps events. Storage sets it."""
+
+
+class State(msgspec.Struct):
+    """A checkpoint with its contents, each message and value still encoded as JSON."""
+
+    checkpoint: Checkpoint | None = None
+    messages: list[bytes] | None = None
+    values: dict[str, bytes] = {}
+
+    def raw_values(self) -> dict[str, msgspec.Raw]:
+        return {key: msgspec.Raw(value) for key, value in self.values.items()}
+
+    def raw_messages(self, respell: Callable[[bytes], bytes] | None = None) -> msgspec.Raw:
+        messages = self.messages or []
+        return msgspec.Raw(b"[%b]" % b",".join(map(respell, messages) if respell else messages))
+
+    def raw(self, respell: Callable[[bytes], bytes] | None = None) -> dict[str, msgspec.Raw]:
+        """The whole state as one object, ready to encode, with `messages` among the values."""
+        if self.messages is None:
+            return self.raw_values()
+        return {**self.raw_values(), "messages": self.raw_messages(respell)}
+
+
+class Interrupt(msgspec.Struct, omit_defaults=True, kw_only=True):
+    """A question that a paused run left for its client."""
+
+    id: str
+    namespace: Namespace = ()
+    payload: Any = None
+    approval: bool = False
+    """Whether it guards a tool call. Plain text sent with `run.start` never answers one."""
+    node: str = ""
+    task_id: str = ""
+    seq: int = 0
+    """The event that announced it. Storage sets it."""
+
+    def request(self) -> Event:
+        data = {"interruptId": self.id, "payload": self.payload}
+        return Event("input", self.namespace, msgspec.Raw(encode(data)), self.node)
+
+
+def child_state_field(namespace: Namespace) -> str:
+    """The field of a thread's scratch space that holds a sub-agent's values, as JSON, for `state.get`."""
+    return "state:" + encode(namespace).decode()
