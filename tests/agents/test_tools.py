@@ -1,0 +1,213 @@
+import asyncio
+import threading
+from dataclasses import dataclass
+from typing import Literal
+
+import jsonschema
+import pydantic
+import pytest
+
+from threadwire import (
+    ContentBlock,
+    Context,
+    Custom,
+    LiteLLMAgent,
+    Message,
+    ScriptedModel,
+    StateUpdate,
+    StepLimitReached,
+    ToolCall,
+    ToolError,
+    ToolOutputDelta,
+    ToolStarted,
+    tool,
+)
+
+call = ScriptedModel.call
+
+
+async def results(tools, *calls):
+    result = await LiteLLMAgent(ScriptedModel(calls, "done"), tools=tools).invoke("go")
+    assert result.text == "done"
+    return result.steps[0].tool_messages
+
+
+def test_the_schema_comes_from_hints_and_docstring():
+    @tool
+    def forecast(city: str, ctx: Context, unit: Literal["C", "F"] = "C") -> str:
+        """The weather ahead.
+
+        Args:
+            city: Where.
+        """
+        return city
+
+    assert forecast.spec["function"] == {
+        "name": "forecast",
+        "description": "The weather ahead.",
+        "parameters": {
+            "type": "object",
+            "properties": {
+                "city": {"type": "string", "description": "Where."},
+                "unit": {"enum": ["C", "F"], "default": "C"},
+            },
+            "required": ["city"],
+            "additionalProperties": False,
+        },
+    }
+    assert forecast("Oslo", Context()) == "Oslo"
+
+
+async def test_arguments_arrive_as_their_types():
+    @dataclass
+    class Seat:
+        row: int
+
+    class Name(pydantic.BaseModel):
+        first: str
+
+    class Guest(pydantic.BaseModel):
+        name: Name
+
+    @tool
+    async def book(seat: Seat, guest: Guest, extras: list[str] = ["tea"]):  # noqa: B006
+        return [seat.row + 1, guest.name, extras]
+
+    args = {"seat": {"row": 4}, "guest": {"name": {"first": "A"}}}
+    jsonschema.validate(args, book.parameters)
+    good, bad = await results([book], call("book", **args), call("book", seat={"row": 4}, guest={"name": 3}))
+
+    assert good.content == '[5,{"first":"A"},["tea"]]'
+    assert (bad.status, "guest" in bad.content) == ("error", True)
+
+
+@pytest.mark.parametrize(
+    ("made", "told"),
+    [
+        (call("divide", a=1, b="many"), "$.b"),
+        (call("divide", a=1), "missing required field `b`"),
+        (call("divide", a=1, b=1, ctx={}), "unknown field `ctx`"),
+        (call("multiply"), "the tools are: divide"),
+        (call("divide", a=1, b=-1), "b must be positive"),
+        (call("divide", a=1, b=0), "ZeroDivisionError"),
+        (call("divide", a=0, b=1), "SystemExit"),
+    ],
+)
+async def test_failures_go_back_to_the_model(made, told):
+    def divide(a: int, b: int, ctx: Context):
+        if b < 0:
+            raise ToolError("b must be positive")
+        if a == 0:
+            raise SystemExit(2)
+        return a / b
+
+    (message,) = await results([divide], made)
+
+    assert message.status == "error"
+    assert told in message.content
+
+
+async def test_an_unexpected_errors_text_goes_only_to_the_log(caplog):
+    async def fetch():
+        raise OSError("cannot reach /v1?key=hunter2")
+
+    (message,) = await results([fetch], call("fetch"))
+
+    assert "hunter2" not in message.content
+    assert "hunter2" in caplog.text
+
+
+async def test_hundreds_of_sync_tools_run_at_once():
+    together = threading.Barrier(200, timeout=60)
+
+    def meet():
+        return together.wait()
+
+    assert {message.status for message in await results([meet], *[call("meet")] * 200)} == {"success"}
+
+
+async def test_calls_are_announced_before_any_runs_and_results_come_as_they_arrive():
+    ran, fast_seen = [], asyncio.Event()
+
+    async def slow():
+        ran.append("slow")
+        await fast_seen.wait()
+
+    async def fast():
+        ran.append("fast")
+
+    seen = []
+    agent = LiteLLMAgent(ScriptedModel([call("slow"), call("fast")], "done"), tools=[slow, fast])
+    async for event in agent.stream([Message("user", "go")]):
+        if isinstance(event, ToolCall | ToolStarted):
+            await asyncio.sleep(0)
+            seen.append((type(event), len(ran)))
+        elif isinstance(event, Message):
+            seen.append(event.name)
+            fast_seen.set()
+
+    assert seen == [(ToolCall, 0), (ToolCall, 0), (ToolStarted, 0), (ToolStarted, 0), "fast", "slow"]
+
+
+async def test_a_sync_tool_streams_before_its_result():
+    def work(ctx: Context):
+        ctx.output("half")
+        ctx.emit({"done": 0.5}, name="progress")
+        ctx.update(count=1)
+        return ctx.tool_call_id
+
+    agent = LiteLLMAgent(ScriptedModel(call("work"), "done"), tools=[work])
+    events = [event async for event in agent.stream([Message("user", "go")])]
+
+    at, result = next((at, event) for at, event in enumerate(events) if isinstance(event, Message))
+    assert events[at - 3 : at] == [
+        ToolOutputDelta(result.content, "half"),
+        Custom({"done": 0.5}, "progress"),
+        StateUpdate({"count": 1}),
+    ]
+
+
+async def test_a_tool_may_return_blocks():
+    image = {"type": "image", "base64": "AAAA", "mime_type": "image/png"}
+
+    (message,) = await results([tool(lambda: ["Here", ContentBlock(image)], name="draw")], call("draw"))
+
+    assert message.content == [{"type": "text", "text": "Here"}, image]
+
+
+async def test_cancelling_the_agent_cancels_its_tools():
+    started, stopped = asyncio.Event(), asyncio.Event()
+
+    async def hang():
+        started.set()
+        try:
+            await asyncio.Future()
+        finally:
+            stopped.set()
+
+    running = asyncio.create_task(results([hang], call("hang")))
+    await started.wait()
+    running.cancel()
+    await asyncio.wait([running])
+
+    assert running.cancelled()
+    assert stopped.is_set()
+
+
+async def test_running_out_of_steps_is_an_error():
+    model = ScriptedModel(lambda history: call("again"))
+
+    with pytest.raises(StepLimitReached, match="3 steps"):
+        await LiteLLMAgent(model, tools=[tool(lambda: "", name="again")], max_steps=3).invoke("go")
+
+    assert len(model.requests) == 3
+
+
+async def test_the_system_prompt_may_depend_on_the_run():
+    async def prompt(ctx):
+        return f"Speak {ctx.config['language']}."
+
+    model = ScriptedModel("Hei")
+    await LiteLLMAgent(model, system=prompt).invoke("Hi", Context(config={"language": "Norwegian"}))
+
+    assert model.requests[0][0] == Message("system", "Speak Norwegian.")
