@@ -307,3 +307,9 @@ async def test_a_step_saved_in_two_lines_goes_to_litellm_untranslated(provider):
     _, asked, answered = provider.requests[0]["messages"]
     assert asked["tool_calls"][0]["function"] == {"name": "weather", "arguments": "{}"}
     assert (answered["tool_call_id"], answered["content"]) == (asked["tool_calls"][0]["id"], "rain")
+
+
+async def test_litellms_own_mock_is_not_taken_for_a_cut_stream(provider):
+    agent = LiteLLMAgent("openai/small", api_base=provider.url, mock_response="Hello there")
+
+    assert (await agent.invoke("Hi")).text == "Hello there"

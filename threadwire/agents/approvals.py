@@ -8,7 +8,8 @@ from threadwire.agents.errors import ToolError
 
 def approved_args(tool_name: str, args: dict[str, Any], ctx: Context) -> dict[str, Any]:
     """The arguments to run with. Interrupts until there is an answer, and raises `ToolError` for a refusal."""
-    answer = ctx.interrupt({"type": "approval", "tool": tool_name, "tool_call_id": ctx.tool_call_id, "args": args})
+    question = {"type": "approval", "tool": tool_name, "tool_call_id": ctx.tool_call_id, "args": args}
+    answer = ctx.interrupt(question, approval=True)
     match answer:
         # An approval that carries arguments may have meant them, so it cannot approve the original ones.
         case True | "approve" | {"decision": "approve"} if not (isinstance(answer, dict) and "args" in answer):

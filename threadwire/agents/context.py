@@ -7,8 +7,11 @@ from typing import Any
 
 from threadwire.agents.errors import Interrupt, Interrupted
 from threadwire.agents.events import Custom, Event, StateUpdate, ToolOutputDelta
-from threadwire.agents.messages import Message, new_id
+from threadwire.agents.memory import MemoryStore
+from threadwire.agents.messages import Message
 from threadwire.agents.relay import Relay
+from threadwire.protocol.ids import DEFAULT_TENANT, new_id
+from threadwire.protocol.store import Store
 
 
 async def _no_messages() -> list[Message]:
@@ -19,7 +22,7 @@ async def _no_messages() -> list[Message]:
 class Context:
     """Every field has a default, so `Context()` serves where there is no server."""
 
-    tenant: str = "default"
+    tenant: str = DEFAULT_TENANT
     user: str | None = None
     thread_id: str = field(default_factory=new_id)
     run_id: str = field(default_factory=new_id)
@@ -30,7 +33,7 @@ class Context:
     """The thread's values other than its messages. Change them with `update()` or a `StateUpdate`."""
     input: Any = None
     """The run's input, as the client sent it."""
-    store: Any = None
+    store: Store = field(default_factory=MemoryStore)
     namespace: tuple[str, ...] = ()
     """Where this agent runs: empty for the root, and one segment longer for each sub-agent."""
     tool_call_id: str | None = None
@@ -48,17 +51,18 @@ class Context:
     relay: Relay | None = field(default=None, repr=False)
     _interrupts: int = field(default=0, init=False, repr=False)
 
-    def interrupt(self, payload: Any) -> Any:
+    def interrupt(self, payload: Any, *, approval: bool = False) -> Any:
         """Pause the run to ask the client something, and return the answer.
 
         The run holds no worker meanwhile. The tool (or, outside a tool, the agent) is then run again from its
         start, and this time the call returns. So whatever precedes it must be safe to repeat.
+        With `approval`, a chat message is never taken for the answer.
         """
         place = repr((self.namespace, self.tool_call_id or self.turn, self._interrupts))
         self._interrupts += 1
         interrupt_id = hashlib.blake2b(place.encode(), digest_size=16).hexdigest()
         if interrupt_id not in self.answers:
-            raise Interrupted([Interrupt(interrupt_id, payload, self.namespace)])
+            raise Interrupted([Interrupt(interrupt_id, payload, self.namespace, approval)])
         return self.answers[interrupt_id]
 
     def output(self, text: str) -> None:

@@ -37,6 +37,8 @@ class Interrupt:
     id: str
     payload: Any
     namespace: tuple[str, ...] = ()
+    approval: bool = False
+    """Whether it guards a tool call."""
 
 
 class Interrupted(BaseException):

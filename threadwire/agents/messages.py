@@ -1,11 +1,12 @@
 """Messages, in the chat-completion shape that models take and threads store."""
 
-import uuid
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 import msgspec
+
+from threadwire.protocol.ids import new_id
 
 Content = str | list[dict[str, Any]]
 
@@ -13,10 +14,6 @@ _MESSAGE_KEYS = frozenset(
     ("role", "content", "id", "tool_calls", "tool_call_id", "name", "status", "reasoning_content", "metadata")
 )
 _CALL_KEYS = frozenset(("id", "type", "function"))
-
-
-def new_id() -> str:
-    return str(uuid.uuid4())
 
 
 def as_text(value: Any) -> str:
@@ -115,7 +112,7 @@ class Message:
         """The stored form, which leaves out what is not set."""
         optional = {
             "id": self.id,
-            "tool_calls": self.tool_calls and [call.to_dict() for call in self.tool_calls],
+            "tool_calls": [call.to_dict() for call in self.tool_calls or ()],
             "tool_call_id": self.tool_call_id,
             "name": self.name,
             "status": self.status,

@@ -14,7 +14,8 @@ from threadwire.agents.events import (
     ToolStarted,
     Usage,
 )
-from threadwire.agents.messages import Content, Message, ToolCall, new_id
+from threadwire.agents.messages import Content, Message, ToolCall
+from threadwire.protocol.ids import new_id
 
 _EVENT_TYPES = get_args(Event)
 

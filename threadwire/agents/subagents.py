@@ -14,9 +14,10 @@ from threadwire.agents.events import (
     TextDelta,
     ToolCallDelta,
 )
-from threadwire.agents.messages import Message, new_id
+from threadwire.agents.messages import Message
 from threadwire.agents.steps import Fold
 from threadwire.agents.tools import Tool
+from threadwire.protocol.ids import new_id
 
 _TASK = {"type": "string", "description": "What to do, with all that is needed: the agent sees nothing else."}
 _TOKENS = (TextDelta, ReasoningDelta, ToolCallDelta)

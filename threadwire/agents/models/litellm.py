@@ -28,6 +28,12 @@ def _import_litellm() -> Any:
     return litellm
 
 
+def _has_finished(stream: Any) -> bool:
+    """Whether the provider itself has said that its answer is complete."""
+    reason = stream.received_finish_reason or stream.intermittent_finish_reason
+    return bool(reason or stream.received_any_finish_reason or stream.is_mock)
+
+
 class LiteLLMModel(Model):
     """`options` go to `litellm.acompletion`: `api_base`, `api_key`, `temperature`, `timeout` and so on."""
 
@@ -54,7 +60,7 @@ class LiteLLMModel(Model):
             async for received in stream:
                 chunk = msgspec.convert(received, Chunk, from_attributes=True)
                 # LiteLLM ends a stream that was cut with a "stop" of its own making.
-                if not (stream.received_finish_reason or stream.intermittent_finish_reason):
+                if not _has_finished(stream):
                     for choice in chunk.choices or ():
                         choice.finish_reason = None
                 yield (chunk,)
