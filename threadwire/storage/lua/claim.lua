@@ -1,0 +1,80 @@
+#!lua flags=allow-oom
+-- Lease up to `limit` waiting runs from a worker's lanes. Answers whether more are waiting, then the claims.
+--#include once
+--#include lifecycle
+
+local REPLY_BYTES = 4 * 1024 * 1024
+
+local function carried_specs(run, specs)
+  for _, id in ipairs(words(run.carried)) do
+    local earlier = open_run(run.tenant, id)
+    if earlier and not earlier.entered and not earlier.quiet then
+      carried_specs(earlier, specs)
+      specs[#specs + 1] = read_field(earlier, 'spec')
+    end
+  end
+  return specs
+end
+
+-- A `Claim`.
+local function describe_claim(thread, run)
+  return json_object({
+    tenant = thread.tenant, fence = thread.fence, head = thread.head, remaining_ms = thread.deadline - NOW,
+    suspect = lane_of(run) ~= run.agent, entered = run.entered ~= nil, waited_ms = NOW - milliseconds(run.created),
+  }, {
+    thread = describe_thread(thread), run = describe_run(run), carried = json_array(carried_specs(run, {})),
+    interrupts = json_array(redis.call('HVALS', thread.key .. ':interrupts')),
+  })
+end
+
+local function lease(thread, run)
+  if redis.call('EXISTS', LEASES) == 0 then redis.call('HSET', PREFIX .. '@clock', 'ticked', NOW) end
+  redis.call('ZADD', LEASES, NOW + args.lease_ms, thread.ref)
+  update(thread, {fence = args.once, batch = 0, deadline = thread.deadline or NOW + (run.timeout or args.timeout_ms)})
+  update(run, {status = 'running', attempts = (run.attempts or 0) + 1, updated = NOW})
+  if run.attempts > 1 or run.quiet then return end
+  if not run.resumes and redis.call('UNLINK', thread.key .. ':scratch') == 1 then
+    charge(thread, -tonumber(read_field(thread, 'scratch_bytes') or 0))
+    update(thread, {scratch_bytes = false})
+  end
+  emit_lifecycle(thread, run, 'running')
+  publish(thread, run.id)
+end
+
+-- The lane and tenant whose turn has been longest in coming.
+local function next_turn(lanes)
+  local best_lane, best
+  for _, lane in ipairs(lanes) do
+    local first = redis.call('ZRANGE', turns_key(lane), 0, 0, 'WITHSCORES')
+    if first[1] and (not best or tonumber(first[2]) < tonumber(best[2])) then best_lane, best = lane, first end
+  end
+  return best_lane, best and best[1]
+end
+
+local reply = {1}
+local earlier = recall()
+if earlier then
+  for _, ref in ipairs(words(earlier)) do
+    local thread = open_ref(ref)
+    if thread and thread.fence == args.once then
+      reply[#reply + 1] = describe_claim(thread, open_run(thread.tenant, thread.active))
+    end
+  end
+  return reply
+end
+
+local refs, bytes = {}, 0
+local lane, tenant = next_turn(args.lanes)
+while lane and #refs < args.limit and bytes < REPLY_BYTES do
+  local thread = open_thread(tenant, redis.call('ZRANGE', ready_key(lane, tenant), 0, 0)[1])
+  local run = open_run(tenant, thread.active)
+  redis.call('ZADD', turns_key(lane), NOW_MICROS + #refs, tenant)
+  unqueue(lane, tenant, thread.id)
+  lease(thread, run)
+  refs[#refs + 1], reply[#reply + 1] = thread.ref, describe_claim(thread, run)
+  bytes = bytes + #reply[#reply]
+  lane, tenant = next_turn(args.lanes)
+end
+if #refs > 0 then remember(table.concat(refs, ' ')) end
+reply[1] = lane and 1 or 0
+return reply

@@ -1,0 +1,49 @@
+-- Writing checkpoints, and the messages and values that they add to a thread's pools.
+--#include threads
+
+local CHECKPOINT_BYTES = 160
+
+local function extend_pool(thread, pool, parts)
+  local bytes = 0
+  for _, part in ipairs(parts) do
+    redis.call('RPUSH', pool_key(thread, pool), part)
+    bytes = bytes + #part
+  end
+  return bytes
+end
+
+-- Takes the arguments that `StateChanges` makes. Call it before emitting the events that announce the state.
+local function write_state(thread)
+  local bytes = extend_pool(thread, 'messages', args.messages) + extend_pool(thread, 'values', args.values)
+  for i, id in ipairs(args.checkpoint_ids) do
+    local checkpoint = with_field(args.checkpoints[i], 'created_at', NOW)
+    if redis.call('HSET', thread.key .. ':checkpoints', id, checkpoint) == 1 then
+      redis.call('RPUSH', thread.key .. ':history', id)
+      bytes = bytes + #checkpoint + CHECKPOINT_BYTES
+    end
+  end
+  update(thread, {checkpoint = args.checkpoint_ids[#args.checkpoint_ids]})
+  if args.value_terms then replace_terms(thread, 'value_terms', args.value_terms) end
+  charge(thread, bytes)
+end
+
+local function emit_state(thread)
+  local checkpoint = current_checkpoint(thread)
+  if checkpoint then update(thread, {values_seq = emit_root(thread, 'values', checkpoint)}) end
+end
+
+-- Forget the active run's checkpoints. The pools only grow, since events in the log refer to them.
+local function roll_back(thread)
+  local history, checkpoints, bytes = thread.key .. ':history', thread.key .. ':checkpoints', 0
+  for _ = thread.base_count + 1, redis.call('LLEN', history) do
+    local id = redis.call('RPOP', history)
+    bytes = bytes + redis.call('HSTRLEN', checkpoints, id) + CHECKPOINT_BYTES
+    redis.call('HDEL', checkpoints, id)
+  end
+  charge(thread, -bytes)
+  replace_terms(thread, 'value_terms', read_field(thread, 'base_terms') or '')
+  update(thread, {checkpoint = thread.base or false, values_seq = false})
+  if not thread.base then
+    update(thread, {values_seq = emit_root(thread, 'values', '{"id":"","step":-1,"source":"input"}')})
+  end
+end

@@ -1,0 +1,31 @@
+#!lua flags=no-writes
+-- A `Page`: the log's head and, read with it, some batches after `after` or, without that, from the newest run's start.
+--#include threads
+
+local PAGE_BYTES, PAGE_BATCHES = 512 * 1024, 1024
+
+local thread = open_thread(args.tenant, args.thread_id)
+if not thread or not reaches(thread) then return '{}' end
+
+local batches, bytes, from = {}, 0, string.format('%d', (args.after or thread.run_from) + 1)
+while bytes < PAGE_BYTES and #batches < PAGE_BATCHES do
+  -- Few at first and after large ones, so that a page of large batches stays small.
+  local count = bytes / math.max(#batches, 1) > 4096 and 2 or math.min(#batches + 2, 64)
+  local entries = redis.call('XRANGE', thread.key .. ':log', from, '+', 'COUNT', count)
+  for _, entry in ipairs(entries) do
+    from, batches[#batches + 1], bytes = '(' .. entry[1], entry[2][2], bytes + #entry[2][2]
+  end
+  if #entries < count then break end
+end
+
+local page = {head = thread.head, nonce = thread.nonce, generation = thread.generation, active = thread.active ~= nil}
+local spliced = {batches = json_array(batches)}
+if args.with_state then
+  read_fields(thread, {'ended_seq', 'awaited', 'lifecycle'})
+  local _, interrupts = pending_interrupts(thread)
+  page.timestamp, page.run_id, page.agent_id, page.run_from = NOW, thread.run, thread.agent, thread.run_from
+  page.values_seq, page.ended_seq, page.awaited = thread.values_seq, thread.ended_seq, thread.awaited ~= nil
+  spliced.checkpoint, spliced.lifecycle = current_checkpoint(thread), thread.lifecycle
+  spliced.interrupts = json_array(interrupts)
+end
+return json_object(page, spliced)

@@ -1,0 +1,4 @@
+#!lua flags=no-writes
+--#include threads
+
+return describe_thread(require_thread())

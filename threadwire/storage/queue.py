@@ -1,0 +1,150 @@
+"""The run queue as workers see it: claims, heartbeats, and the fenced writes of an attempt."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+
+from threadwire.protocol.ids import Scope, new_nonce
+from threadwire.protocol.runs import RunRecord, RunSpec
+from threadwire.protocol.state import Interrupt
+from threadwire.protocol.threads import ThreadRecord
+from threadwire.settings import Settings
+from threadwire.storage.keys import Shard
+from threadwire.storage.partitions import Partitions
+from threadwire.storage.pubsub import Listener, PubSub
+from threadwire.storage.runs import decode_run
+from threadwire.storage.scripts import Script
+
+SUSPECT_MARK = "\0"
+"""Follows an agent's id in the name of the lane for its runs that keep crashing workers."""
+
+_CLAIM = Script("claim")
+_TICK = Script("tick")
+_APPEND = Script("append")
+_COMMIT = Script("commit")
+_READ_INJECTED = Script("read_injected")
+
+_APPEND_ARGUMENTS = {"events", "event_count", "closers"}
+
+
+class Claim(msgspec.Struct):
+    tenant: str
+    """As it is spelt in keys."""
+    thread: ThreadRecord
+    run: RunRecord
+    fence: str
+    head: int
+    remaining_ms: int
+    waited_ms: int
+    suspect: bool
+    entered: bool
+    """Whether an earlier attempt saved a checkpoint."""
+    carried: list[RunSpec]
+    """Runs that this one displaced before they had saved their input."""
+    interrupts: list[Interrupt]
+    """What the thread was paused on, answered or not."""
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(unquote(self.tenant), self.run.spec.user or self.thread.owner)
+
+    @property
+    def lease(self) -> tuple[str, str]:
+        return f"{self.tenant}/{self.thread.id}", self.fence
+
+
+class Tick(msgspec.Struct):
+    lost: list[tuple[str, str]]
+    cancelled: list[tuple[str, str]]
+    waiting: list[str]
+    """Lanes that hold runs."""
+    takeovers: int
+    unfinished: bool
+    """Whether more is due than one tick may do."""
+
+
+class Fenced(Exception):
+    """The attempt no longer holds its run, and nothing more that it writes will be kept."""
+
+
+_decode_claim = msgspec.json.Decoder(Claim).decode
+_decode_tick = msgspec.json.Decoder(Tick).decode
+
+
+class Queue:
+    def __init__(self, partitions: Partitions, pubsub: PubSub, settings: Settings) -> None:
+        self.shards = partitions.shards
+        self._partitions = partitions
+        self._pubsub = pubsub
+        self._terms = {
+            "lease_ms": round(settings.lease_seconds * 1000),
+            "timeout_ms": round(settings.run_timeout_seconds * 1000),
+            "max_attempts": settings.max_attempts,
+        }
+
+    async def listen(self, shard: Shard, listener: Listener) -> None:
+        """Hear `ready <lane>` and `cancel <run id>`."""
+        await self._pubsub.listen(shard, shard.prefix + "@wake", listener)
+
+    async def claim(self, shard: Shard, lanes: list[str], limit: int) -> tuple[list[Claim], bool]:
+        """Lease up to `limit` runs. Also says whether more are waiting."""
+        more, *claims = await self._partitions.run(
+            _CLAIM, shard, lanes=lanes, limit=limit, once=new_nonce(), **self._terms
+        )
+        return list(map(_decode_claim, claims)), bool(more)
+
+    async def tick(self, shard: Shard, leases: Iterable[tuple[str, str]]) -> Tick:
+        held = [part for lease in leases for part in lease]
+        return _decode_tick(await self._partitions.run(_TICK, shard, held=held, **self._terms))
+
+    async def depths(self) -> dict[str, int]:
+        """How many runs are waiting for a worker, by agent."""
+        call = self._partitions.redis.call
+        depths: Counter[str] = Counter()
+        for flat in await asyncio.gather(*(call(shard, "HGETALL", shard.prefix + "@depth") for shard in self.shards)):
+            for lane, depth in zip(flat[::2], flat[1::2], strict=True):
+                depths[lane.decode().removesuffix(SUSPECT_MARK)] += int(depth)
+        return dict(depths)
+
+    def writer(self, shard: Shard, claim: Claim) -> "AttemptWriter":
+        return AttemptWriter(self._partitions, shard, claim)
+
+
+class AttemptWriter:
+    """Writes an attempt's batches, one at a time and each once, for as long as its fence holds."""
+
+    def __init__(self, partitions: Partitions, shard: Shard, claim: Claim) -> None:
+        self._redis = partitions.redis
+        self._partitions = partitions
+        self._shard = shard
+        self._key = f"{shard.prefix}{claim.tenant}:thread:{claim.thread.id}"
+        self._identity = {
+            "tenant": claim.tenant,
+            "thread_id": claim.thread.id,
+            "generation": claim.thread.generation,
+            "run_id": claim.run.id,
+            "fence": claim.fence,
+        }
+        self._progress = {"batch": 0, "acknowledged_seq": claim.head}
+
+    async def write(self, batch: dict[str, Any]) -> None:
+        """`batch` holds arguments of lua/commit.lua."""
+        self._progress["batch"] += 1
+        script = _APPEND if batch.keys() <= _APPEND_ARGUMENTS else _COMMIT
+        head = await self._partitions.run(script, self._shard, **self._identity, **self._progress, **batch)
+        if head == b"rewound":
+            head = await self._partitions.run(_COMMIT, self._shard, **self._identity, **self._progress, **batch)
+        if head == b"fenced":
+            raise Fenced
+        self._progress["acknowledged_seq"] = head
+
+    async def injected(self) -> list[RunRecord]:
+        return list(map(decode_run, await self._partitions.run(_READ_INJECTED, self._shard, **self._identity)))
+
+    async def read(self, space: str, fields: list[str]) -> list[bytes | None]:
+        """Fields of the thread's `records` or `scratch`."""
+        return await self._redis.call(self._shard, "HMGET", f"{self._key}:{space}", *fields) if fields else []

@@ -1,0 +1,150 @@
+"""One tenant's runs, as a gateway sees them. Workers use `queue.py`."""
+
+import asyncio
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from threadwire.protocol.codec import encode
+from threadwire.protocol.errors import Conflict, NoSuchRun
+from threadwire.protocol.ids import new_id, new_nonce
+from threadwire.protocol.runs import CancelAction, RunRecord, RunSpec, has_messages
+from threadwire.protocol.state import State
+from threadwire.protocol.threads import ThreadRecord
+from threadwire.storage.keys import new_id_beside
+from threadwire.storage.partitions import TenantPartitions
+from threadwire.storage.refusals import Refusals
+from threadwire.storage.scripts import Script
+from threadwire.storage.search import Search, field_terms, owner_terms, term
+from threadwire.storage.states import StateReader, decode_checkpoint
+
+IDEMPOTENCY_SECONDS = 24 * 3600
+
+_START = Script("start_run")
+_READ = Script("read_run")
+_CANCEL = Script("cancel_run")
+_DELETE = Script("delete_run")
+
+decode_run = msgspec.json.Decoder(RunRecord).decode
+
+
+class Idempotency(msgspec.Struct):
+    key: str
+    request: Any
+    """What the client sent. The key may be used again only for an equal request."""
+
+
+class Runs:
+    def __init__(self, partitions: TenantPartitions) -> None:
+        self._partitions = partitions
+
+    async def start(
+        self,
+        thread_id: str | None,
+        spec: RunSpec,
+        *,
+        create_thread: bool,
+        idempotency: Idempotency | None = None,
+        awaited: bool = False,
+    ) -> RunRecord:
+        """Accept a run, on a new thread if none is named. `awaited` marks it until `EventLog.mark_watched`."""
+        thread_id, run_id = await self._choose_ids(thread_id, idempotency)
+        with Refusals(thread=thread_id, checkpoint=spec.checkpoint_id, interrupt=", ".join(spec.answers)):
+            accepted = await self._partitions.accept(
+                _START,
+                self._partitions.shard_of(thread_id),
+                thread_id=thread_id,
+                create_thread=create_thread,
+                generation=new_nonce(),
+                thread_terms=" ".join(owner_terms(self._partitions.scope.user)),
+                run_id=run_id,
+                agent_id=spec.agent_id,
+                spec=encode(spec),
+                terms=" ".join([term("a", spec.agent_id), *field_terms("m", spec.metadata)]),
+                strategy=spec.multitask_strategy,
+                inject=spec.multitask_strategy == "inject" and _is_only_messages(spec),
+                answers=list(spec.answers),
+                checkpoint_id=spec.checkpoint_id,
+                timeout_ms=spec.timeout and round(spec.timeout * 1000),
+                delay_ms=spec.delay and round(spec.delay * 1000),
+                ephemeral=spec.on_completion == "delete",
+                webhook=spec.webhook is not None,
+                quiet=spec.edit is not None,
+                awaited=awaited,
+                remember_seconds=IDEMPOTENCY_SECONDS if idempotency else None,
+            )
+        run = decode_run(accepted)
+        if not run.spec.agent_id:
+            run.spec = spec
+        return run
+
+    async def get(self, run_id: str) -> RunRecord:
+        (run,) = await self._run(_READ, run_id)
+        return decode_run(run)
+
+    async def find(self, run_id: str) -> RunRecord | None:
+        try:
+            return await self.get(run_id)
+        except NoSuchRun:
+            return None
+
+    async def find_all(self, run_ids: list[str]) -> list[RunRecord]:
+        return [run for run in await asyncio.gather(*map(self.find, run_ids)) if run]
+
+    async def result(self, run_id: str) -> State:
+        """The state in which a finished run left its thread."""
+        stored, generation, *checkpoint = await self._run(_READ, run_id, with_checkpoint=True)
+        reader = StateReader(self._partitions, decode_run(stored).thread_id, generation.decode())
+        return await reader.read(decode_checkpoint(checkpoint[0]) if any(checkpoint) else None)
+
+    def search(
+        self,
+        metadata: Mapping[str, Any] | None = None,
+        status: str | None = None,
+        thread: ThreadRecord | None = None,
+        agent_id: str | None = None,
+    ) -> Search:
+        """The status `pending` includes runs that are running."""
+        terms = field_terms("m", metadata or {})
+        if status:
+            terms.append(f"status={status}")
+        if agent_id is not None:
+            terms.append(term("a", agent_id))
+        if not thread:
+            return Search(self._partitions, "runs", terms)
+        terms += [f"thread={thread.id}.{thread.generation}", "all"]
+        return Search(self._partitions, "runs", terms, [self._partitions.shard_of(thread.id)])
+
+    async def cancel(self, run_id: str, action: CancelAction, reason: str) -> None:
+        await self._run(_CANCEL, run_id, action=action, reason=reason)
+
+    async def delete(self, run_id: str) -> None:
+        await self._run(_DELETE, run_id, once=new_nonce())
+
+    async def _choose_ids(self, thread_id: str | None, idempotency: Idempotency | None) -> tuple[str, str]:
+        """New ids, or those that an earlier request with the same key was given."""
+        chosen_thread = thread_id or new_id()
+        run_id = new_id_beside(chosen_thread)
+        if not idempotency:
+            return chosen_thread, run_id
+        name = hashlib.sha256(encode([self._partitions.scope.user, idempotency.key])).hexdigest()[:32]
+        shard = self._partitions.shard_of(name)
+        request = term("r", thread_id, idempotency.request)
+        record = f"{request} {chosen_thread} {run_id}"
+        key = self._partitions.key(shard, "idempotency", name)
+        earlier = await self._partitions.redis.call(shard, "SET", key, record, "NX", "GET", "EX", IDEMPOTENCY_SECONDS)
+        first_request, chosen_thread, run_id = (earlier.decode() if earlier else record).split()
+        if first_request != request:
+            raise Conflict("this idempotency key was already used for a different request")
+        return chosen_thread, run_id
+
+    async def _run(self, script: Script, run_id: str, **arguments: Any) -> Any:
+        with Refusals(run=run_id):
+            return await self._partitions.run(script, self._partitions.shard_of(run_id), run_id=run_id, **arguments)
+
+
+def _is_only_messages(spec: RunSpec) -> bool:
+    """Whether an active run could take this one's input without anything else being lost."""
+    return has_messages(spec.input) and len(spec.input) == 1 and not (spec.checkpoint_id or spec.delay)

@@ -1,0 +1,74 @@
+"""Search terms, and searches that merge the partitions' indexes."""
+
+import asyncio
+import base64
+import hashlib
+import heapq
+import itertools
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import msgspec
+
+from threadwire.protocol.errors import InvalidArgument
+from threadwire.storage.keys import Shard
+from threadwire.storage.partitions import TenantPartitions
+from threadwire.storage.scripts import Script
+
+MAX_FIELDS = 1000
+
+Index = Literal["threads", "runs"]
+
+_SEARCH = Script("search")
+_canonical = msgspec.json.Encoder(order="sorted").encode
+
+
+def term(kind: str, *facts: Any) -> str:
+    """A short word that stands for users' data in an index. Equal JSON gives the same word."""
+    return f"{kind}={base64.urlsafe_b64encode(hashlib.blake2b(_canonical(facts), digest_size=12).digest()).decode()}"
+
+
+def field_terms(kind: str, fields: Mapping[str, Any]) -> list[str]:
+    """A term for each top-level field."""
+    if len(fields) > MAX_FIELDS:
+        raise InvalidArgument(f"an object that is searched by field may have {MAX_FIELDS} keys, not {len(fields)}")
+    return [term(kind, key, value) for key, value in fields.items()]
+
+
+def owner_terms(user: str | None) -> list[str]:
+    return [] if user is None else [term("owner", user)]
+
+
+class Search:
+    """The threads or runs, within the caller's scope, that have all of some terms."""
+
+    def __init__(
+        self, partitions: TenantPartitions, index: Index, terms: list[str], shards: list[Shard] | None = None
+    ) -> None:
+        self._partitions = partitions
+        self._shards = shards or partitions.shards
+        self._query = {"index": index, "terms": [*terms, *owner_terms(partitions.scope.user)] or ["all"]}
+
+    async def ids(self, limit: int, offset: int = 0, *, ascending: bool = False) -> list[str]:
+        """In order of creation, newest first unless `ascending`."""
+        found = await asyncio.gather(*(self._walk(shard, offset + limit, ascending) for shard in self._shards))
+        merged = heapq.merge(*found, reverse=not ascending)
+        return [place[-36:].decode() for place in itertools.islice(merged, offset, offset + limit)]
+
+    async def count(self) -> int:
+        return sum(await asyncio.gather(*map(self._count, self._shards)))
+
+    async def _count(self, shard: Shard) -> int:
+        if len(self._query["terms"]) == 1:
+            return int(await self._partitions.run(_SEARCH, shard, count_only=True, **self._query))
+        return len(await self._walk(shard, 2**40, ascending=False))
+
+    async def _walk(self, shard: Shard, wanted: int, ascending: bool) -> list[bytes]:
+        places: list[bytes] = []
+        after = None
+        while after != b"" and len(places) < wanted:
+            after, *found = await self._partitions.run(
+                _SEARCH, shard, after=after, wanted=wanted, ascending=ascending, **self._query
+            )
+            places += found
+        return places

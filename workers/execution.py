@@ -1,0 +1,110 @@
+"""Seeing one claimed run through to its end, whatever the agent does."""
+
+import asyncio
+import logging
+
+from threadwire.protocol.errors import NoSuchThread, ThreadwireError
+from threadwire.storage import Storage
+from threadwire.storage.keys import Shard
+from threadwire.storage.queue import Claim, Fenced
+from workers.attempt import Attempt, HandBack, Stop
+from workers.runner import Pause, RunFailure, Runner
+
+logger = logging.getLogger(__name__)
+
+MAX_REASON_LENGTH = 2000
+
+_ENDINGS = {
+    Stop.CANCELLED: ("interrupted", "cancelled"),
+    Stop.TIMED_OUT: ("timeout", "the run passed its deadline"),
+    Stop.HANDED_BACK: ("released", "its worker shut down"),
+    Stop.FENCED: ("released", "its worker lost the lease"),
+}
+
+
+class Execution:
+    def __init__(self, storage: Storage, shard: Shard, claim: Claim, runner: Runner) -> None:
+        self.shard = shard
+        self.claim = claim
+        self._storage = storage
+        self._runner = runner
+        self._attempt: Attempt | None = None
+        self._stop: Stop | None = None
+        self._draining = False
+        self._agent_is_running = False
+        self.task = asyncio.create_task(self._execute())
+
+    def stop(self, why: Stop) -> None:
+        if self._stop:
+            return
+        self._stop = why
+        if self._attempt and self._agent_is_running:
+            self._attempt.stop = why
+            self.task.cancel()
+
+    def drain(self) -> None:
+        self._draining = True
+        if self._attempt:
+            self._attempt.draining = True
+
+    async def _execute(self) -> None:
+        claim = self.claim
+        storage = self._storage.tenant(claim.scope)
+        try:
+            state = await storage.threads.state(claim.thread)
+        except NoSuchThread:
+            return
+        attempt = self._attempt = Attempt(claim, storage, self._storage.queue.writer(self.shard, claim), state)
+        attempt.draining = self._draining
+        attempt.outbox.stopped.add_done_callback(self._on_outbox_stopped)
+        deadline = asyncio.get_running_loop().call_later(claim.remaining_ms / 1000, self.stop, Stop.TIMED_OUT)
+        try:
+            status, reason, pause = await self._run_agent(attempt)
+            await attempt.finish(status, reason, pause.interrupts if pause else None)
+        except Fenced:
+            logger.info("Left a run that is no longer this worker's", extra=self._labels())
+        finally:
+            deadline.cancel()
+            attempt.outbox.stopped.cancel()
+
+    async def _run_agent(self, attempt: Attempt) -> tuple[str, str | None, Pause | None]:
+        if attempt.spec.answers and not any(asked.id in attempt.spec.answers for asked in attempt.interrupts):
+            return "interrupted", "a later message replaced the question that this run answers", None
+        if self._stop:
+            return *_ENDINGS[self._stop], None
+        self._agent_is_running = True
+        try:
+            pause = await self._runner.run(attempt)
+            if pause:
+                # Fail here, as the agent's fault, if a payload is not JSON.
+                [interrupt.request() for interrupt in pause.interrupts]
+        except HandBack:
+            return *_ENDINGS[Stop.HANDED_BACK], None
+        except Fenced:
+            raise
+        except BaseException as error:  # Agent code may raise anything, SystemExit and CancelledError included.
+            if self._stop:
+                self.task.uncancel()
+                return *_ENDINGS[self._stop], None
+            logger.exception("An agent failed", extra=self._labels())
+            return "error", self._explain(error), None
+        finally:
+            self._agent_is_running = False
+        if self._stop:
+            # The agent swallowed its cancellation, so its output may be cut short.
+            return *_ENDINGS[self._stop], None
+        return "interrupted" if pause else "success", None, pause
+
+    def _explain(self, error: BaseException) -> str:
+        if isinstance(error, RunFailure | ThreadwireError):
+            return str(error)[:MAX_REASON_LENGTH].encode(errors="replace").decode()
+        return (
+            f"the agent raised {type(error).__name__}; the worker's log has the details under run {self.claim.run.id}"
+        )
+
+    def _on_outbox_stopped(self, sender: asyncio.Future[None]) -> None:
+        if not sender.cancelled() and sender.exception():
+            self.stop(Stop.FENCED)
+
+    def _labels(self) -> dict[str, str]:
+        return {"tenant": self.claim.scope.tenant, "thread_id": self.claim.thread.id, "run_id": self.claim.run.id}

@@ -1,0 +1,143 @@
+"""The worker process: announce agents, claim their runs, and hand the runs back on the way out."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import signal
+import socket
+from collections.abc import Sequence
+
+from threadwire.protocol.agents import WorkerInfo
+from threadwire.protocol.errors import Unavailable
+from threadwire.protocol.ids import new_nonce
+from threadwire.settings import Settings
+from threadwire.storage import Storage
+from threadwire.storage.keys import Shard
+from threadwire.storage.queue import Claim, Tick
+from workers.attempt import Stop
+from workers.claims import Claimer
+from workers.execution import Execution
+from workers.heartbeat import heartbeat
+from workers.runner import Runner
+
+logger = logging.getLogger(__name__)
+
+HAND_BACK_SECONDS = 3
+
+
+async def serve(settings: Settings, runners: Sequence[Runner]) -> None:
+    """Run until SIGTERM or SIGINT. The first runner is the default agent."""
+    # A run's writes wait out any outage. A claim gives up, so that one lost shard does not tie up the slots.
+    async with Storage.open(settings) as storage, Storage.open(settings, patient=True) as run_storage:
+        for runner in runners:
+            await runner.prepare()
+        stopping = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        await Worker(settings, storage, run_storage, runners).work_until(stopping)
+
+
+class Worker:
+    def __init__(self, settings: Settings, storage: Storage, run_storage: Storage, runners: Sequence[Runner]) -> None:
+        self._settings = settings
+        self._storage = storage
+        self._run_storage = run_storage
+        self._runners = {runner.info.id: runner for runner in runners}
+        self._id = new_nonce()
+        self._executions: dict[tuple[str, str], Execution] = {}
+        self._claimer = Claimer(storage.queue, list(self._runners), settings.concurrency, self._start)
+        self._draining = False
+
+    async def work_until(self, stopping: asyncio.Event) -> None:
+        queue = self._storage.queue
+        await asyncio.gather(*(queue.listen(shard, _Wakes(self, shard)) for shard in queue.shards))
+        with heartbeat(self._settings, self._leases, self._on_tick):
+            await self._announce(first=True)
+            logger.info("worker ready, hosting %s", ", ".join(self._runners))
+            async with asyncio.TaskGroup() as tasks:
+                duties = [tasks.create_task(self._keep_announcing())]
+                await stopping.wait()
+                for duty in duties:
+                    duty.cancel()
+            await self._drain()
+
+    def hear(self, shard: Shard, message: str) -> None:
+        kind, _, name = message.partition(" ")
+        if kind == "ready":
+            self._claimer.wake(shard, name, fresh=True)
+            return
+        for execution in self._executions.values():
+            if execution.claim.run.id == name:
+                execution.stop(Stop.CANCELLED)
+
+    def _start(self, shard: Shard, claim: Claim) -> None:
+        execution = Execution(self._run_storage, shard, claim, self._runners[claim.run.spec.agent_id])
+        self._executions[claim.lease] = execution
+        execution.task.add_done_callback(lambda _: self._forget(execution))
+        if self._draining:
+            execution.stop(Stop.HANDED_BACK)
+
+    def _forget(self, execution: Execution) -> None:
+        del self._executions[execution.claim.lease]
+        self._claimer.release(execution.claim)
+        if not execution.task.cancelled() and (error := execution.task.exception()):
+            logger.error("Could not end run %s; its lease will lapse", execution.claim.run.id, exc_info=error)
+
+    def _leases(self, shard: Shard) -> list[tuple[str, str]]:
+        # Another thread calls this, and copying is the one step that cannot see the dictionary change.
+        return [lease for lease, execution in self._executions.copy().items() if execution.shard == shard]
+
+    def _on_tick(self, shard: Shard, tick: Tick) -> None:
+        for leases, why in ((tick.lost, Stop.FENCED), (tick.cancelled, Stop.CANCELLED)):
+            for lease in leases:
+                if execution := self._executions.get(lease):
+                    execution.stop(why)
+        if tick.takeovers:
+            logger.warning("Reclaimed %d runs from a worker that stopped answering", tick.takeovers)
+        for lane in tick.waiting:
+            self._claimer.wake(shard, lane, fresh=False)
+
+    async def _keep_announcing(self) -> None:
+        while True:
+            await asyncio.sleep(self._settings.lease_seconds)
+            with contextlib.suppress(Unavailable):
+                await self._announce(first=False)
+
+    async def _announce(self, *, first: bool) -> None:
+        worker = WorkerInfo(
+            id=self._id,
+            host=socket.gethostname(),
+            pid=os.getpid(),
+            agents=list(self._runners),
+            concurrency=self._settings.concurrency,
+            running=len(self._executions),
+        )
+        agents = [runner.info for runner in self._runners.values()]
+        await self._storage.agents.announce(worker, agents, self._settings.lease_seconds * 2, first=first)
+
+    async def _drain(self) -> None:
+        self._draining = True
+        await asyncio.gather(*self._claimer.close())
+        for execution in self._executions.values():
+            execution.drain()
+        await self._wait_for_runs(self._settings.drain_seconds)
+        for execution in self._executions.values():
+            execution.stop(Stop.HANDED_BACK)
+        await self._wait_for_runs(HAND_BACK_SECONDS)
+
+    async def _wait_for_runs(self, seconds: float) -> None:
+        if self._executions:
+            await asyncio.wait([execution.task for execution in self._executions.values()], timeout=seconds)
+
+
+class _Wakes:
+    def __init__(self, worker: Worker, shard: Shard) -> None:
+        self._worker = worker
+        self._shard = shard
+
+    def on_message(self, payload: bytes) -> None:
+        self._worker.hear(self._shard, payload.decode())
+
+    def on_resubscribed(self) -> None:
+        """Nothing to do: the next heartbeat reports what is waiting and what was cancelled."""
