@@ -64,9 +64,9 @@ def read_env(path: Path) -> dict[str, str]:
     return {name: value for name, value in dotenv_values(stream=io.StringIO(text)).items() if value is not None}
 
 
-def suggest(word: str, known: Collection[str]) -> str:
+def suggest(word: str, known: Collection[str], prefix: str = "") -> str:
     """A hint to append to a message about an unknown word, or nothing."""
-    by_lowercase = {name.lower(): name for name in known}
+    by_lowercase = {name.lower(): prefix + name for name in known}
     matches = difflib.get_close_matches(word.lower(), by_lowercase, n=1, cutoff=0.7)
     return f" (did you mean {by_lowercase[matches[0]]!r}?)" if matches else ""
 

@@ -2,9 +2,11 @@
 
 import contextlib
 import logging
+import os
 import resource
 
-from threadwire.settings import Settings
+from threadwire.settings import PREFIX, Settings
+from workers.config import suggest
 
 # Linux's usual ceiling, then macOS's, which reports an unlimited hard limit but refuses to grant it.
 OPEN_FILE_LIMITS = (1 << 20, 10_240)
@@ -12,7 +14,8 @@ OPEN_FILE_LIMITS = (1 << 20, 10_240)
 
 def prepare_process(settings: Settings) -> None:
     _set_up_logging(settings)
-    _raise_open_file_limit()
+    _name_misspelt_settings()
+    raise_open_file_limit()
 
 
 def _set_up_logging(settings: Settings) -> None:
@@ -22,7 +25,16 @@ def _set_up_logging(settings: Settings) -> None:
         logging.getLogger(library).setLevel(max(logging.WARNING, logging.root.level))
 
 
-def _raise_open_file_limit() -> None:
+def _name_misspelt_settings() -> None:
+    known = [name.upper() for name in Settings.__struct_fields__]
+    for variable in os.environ:
+        name = variable[len(PREFIX) :]
+        # Only near misses: clients, tests and Kubernetes have variables with this prefix too.
+        if variable.startswith(PREFIX) and name not in known and (hint := suggest(name, known, prefix=PREFIX)):
+            logging.getLogger("threadwire").warning("%s is not a setting%s", variable, hint)
+
+
+def raise_open_file_limit() -> None:
     """Each client is an open file, and the usual soft limit is 1,024."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     for limit in OPEN_FILE_LIMITS:

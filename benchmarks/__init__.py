@@ -1,0 +1,1 @@
+"""Threadwire and its peers, side by side. Run `scripts/benchmark --help`."""

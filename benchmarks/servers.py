@@ -1,0 +1,92 @@
+"""What the benchmark needs of any server, and Threadwire set up as one."""
+
+import http.client
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchmarks.load import Target
+from tests.support.stack import THREADWIRE, Stack, environment, free_port
+from tests.support.waiting import block_until
+from threadwire.cli import tether
+from threadwire.protocol.errors import SetupError
+
+HERE = Path(__file__).parent
+AGENTS = {"native": f"{HERE}/token_agent.py:agent", "graph": f"{HERE}/token_graph.py:graph"}
+
+
+@dataclass(frozen=True)
+class Server:
+    target: Target
+    time_start: Callable[[], float] | None = None
+    """Starts another copy on data that exists already, and returns the seconds until it is ready."""
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="threadwire-bench-") as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def running(command: Sequence[Any], log: Path, ready: Callable[[], object], **options: Any) -> Iterator[int]:
+    """Run a command for as long as the block lasts, and give its pid once `ready()` holds."""
+    with log.open("wb") as output:
+        process = tether.spawn(list(map(str, command)), stdout=output, stderr=output, cwd=log.parent, **options)
+    try:
+        block_until(lambda: process.poll() is not None or ready(), f"{command[0]} to start", timeout=300)
+        if process.poll() is not None:
+            raise SetupError(f"{command[0]} stopped:\n{log.read_text(errors='replace')[-2000:]}")
+        yield process.pid
+    finally:
+        tether.stop(process, patience=5)
+
+
+def seconds_to_enter(context: Any) -> float:
+    began = time.monotonic()
+    with context:
+        return time.monotonic() - began
+
+
+def answers(port: int, path: str) -> bool:
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=5)) as connection:
+        try:
+            connection.request("GET", path)
+            return connection.getresponse().status == 200
+        except OSError:
+            return False
+
+
+def announce(*command: Any) -> None:
+    print("+", *command, file=sys.stderr)
+    subprocess.run(list(map(str, command)), check=True, stdout=sys.stderr)
+
+
+@contextmanager
+def threadwire(kind: str, no_auth: bool) -> Iterator[Server]:
+    """One gateway, one worker and a Redis that syncs every write, all on default settings."""
+    with Stack({"tokens": AGENTS[kind]}, no_auth=no_auth) as stack:
+        key = None
+        if not no_auth:
+            created = stack.cli("keys", "create", "--tenant", "benchmark")
+            if created.returncode:
+                raise SetupError(f"could not create a key: {created.stderr}")
+            key = created.stdout.strip()
+
+        def dev() -> Any:
+            log = stack.dir / "dev.log"
+            command = [*THREADWIRE, "dev", "--port", free_port(), "--config", stack.dir / "worker-0.toml"]
+            return running(command, log, lambda: "is ready" in log.read_text(), env=environment())
+
+        def time_start() -> float:
+            seconds_to_enter(dev())
+            return seconds_to_enter(dev())
+
+        pids = (stack.redis.pid, stack.gateway.pid, stack.worker.pid)
+        yield Server(Target(stack.url, key=key, pids=pids), time_start)
