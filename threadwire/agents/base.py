@@ -86,7 +86,7 @@ class BaseAgent(ABC):
                     while isinstance(event, Nested):
                         event = event.event
                     if isinstance(event, StateUpdate):
-                        ctx.state.update(event.values)
+                        event.apply(ctx.state)
         except Interrupted as pause:
             interrupts = pause.interrupts
         fold.close()

@@ -62,7 +62,7 @@ class Context:
         self._interrupts += 1
         interrupt_id = hashlib.blake2b(place.encode(), digest_size=16).hexdigest()
         if interrupt_id not in self.answers:
-            raise Interrupted([Interrupt(interrupt_id, payload, self.namespace, approval)])
+            raise Interrupted([Interrupt(interrupt_id, payload, self.namespace, self.tool_call_id, approval)])
         return self.answers[interrupt_id]
 
     def output(self, text: str) -> None:
@@ -75,7 +75,7 @@ class Context:
 
     def update(self, **values: Any) -> None:
         """From a tool, set keys of the thread's state."""
-        self._post(StateUpdate(values))
+        self._post(StateUpdate(values, applied=True))
         self.state.update(values)
 
     def for_call(self, tool_call_id: str, relay: Relay) -> "Context":

@@ -37,6 +37,7 @@ class Interrupt:
     id: str
     payload: Any
     namespace: tuple[str, ...] = ()
+    tool_call_id: str | None = None
     approval: bool = False
     """Whether it guards a tool call."""
 

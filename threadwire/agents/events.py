@@ -1,8 +1,9 @@
 """What an agent's `stream()` yields, besides `ToolCall` and `Message`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from threadwire.agents.errors import Interrupt
 from threadwire.agents.messages import Message, ToolCall
 
 
@@ -75,10 +76,16 @@ class StateUpdate:
     """Sets these keys of the thread's state."""
 
     values: dict[str, Any]
+    applied: bool = field(default=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if "messages" in self.values:
             raise ValueError("a state update cannot set 'messages'; yield a Message instead")
+
+    def apply(self, state: dict[str, Any]) -> None:
+        # A tool's update takes effect at once. Repeating it later could undo what another tool has set since.
+        if not self.applied:
+            state.update(self.values)
 
 
 @dataclass(slots=True)
@@ -103,6 +110,7 @@ class AgentStarted:
 class AgentFinished:
     status: Literal["completed", "interrupted", "failed"]
     error: str | None = None
+    interrupts: list[Interrupt] = field(default_factory=list)
 
 
 @dataclass(slots=True)

@@ -18,17 +18,17 @@ _CALL_KEYS = frozenset(("id", "type", "function"))
 
 def as_text(value: Any) -> str:
     """A string as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else _encoder.encode(value).decode()
+    return value if isinstance(value, str) else to_json(value).decode()
 
 
-def plain(value: Any) -> Any:
+def _plain(value: Any) -> Any:
     """msgspec's hook for the one common kind of value that it does not know: a pydantic model."""
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
     raise TypeError(f"a {type(value).__name__} cannot be written as JSON")
 
 
-_encoder = msgspec.json.Encoder(enc_hook=plain)
+to_json = msgspec.json.Encoder(enc_hook=_plain).encode
 
 
 @dataclass(slots=True)

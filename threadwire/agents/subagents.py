@@ -66,10 +66,10 @@ class AgentTool(Tool):
                 async for event in events:
                     fold.add(event)
                     await forward(event)
-        except Interrupted:
+        except Interrupted as pause:
             fold.close()
             ctx.histories[child.namespace] = history + fold.messages
-            await forward(AgentFinished("interrupted"))
+            await forward(AgentFinished("interrupted", interrupts=pause.interrupts))
             raise
         except Exception as error:  # Announced here, and then handled as any tool's failure.
             await forward(AgentFinished("failed", public_message(error)))

@@ -1,0 +1,5 @@
+"""Runs agents that extend `BaseAgent`."""
+
+from workers.native.runner import NativeRunner
+
+__all__ = ["NativeRunner"]
