@@ -121,6 +121,9 @@ def _read_langgraph(path: Path) -> Config:
     env = _expect(path, "env", document.get("env") or {}, str | dict[str, str | int | float | bool])
     if isinstance(env, dict):
         values = {name: value if isinstance(value, str) else json.dumps(value) for name, value in env.items()}
+        for name, value in values.items():
+            if not name or "=" in name or "\0" in name + value:
+                raise SetupError(f"{path}: {name!r} under 'env' cannot be an environment variable")
         return Config(path, agents, import_paths, values, None, ignored)
     env_file = _beside(path, env)
     # Projects commit the key but not the file, and in production the variables come from the environment.

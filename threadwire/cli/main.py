@@ -12,8 +12,11 @@ from typing import Any
 from threadwire.protocol.errors import SetupError, ThreadwireError
 
 COMMANDS = {
+    "init": "write a working agent, its config and a test",
+    "dev": "run a private Redis, a gateway and a worker, reloading agents on save",
     "gateway": "serve clients over WebSocket, SSE and REST",
     "worker": "run agents",
+    "status": "show Redis, the workers, their agents and the queue",
 }
 
 

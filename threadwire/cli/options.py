@@ -1,8 +1,13 @@
 """Flags that stand for settings, declared once for every command that takes them."""
 
 import argparse
+import os
+from pathlib import Path
 
-from threadwire.settings import Settings
+from msgspec.structs import replace
+
+from threadwire.cli.private_redis import running_url
+from threadwire.settings import PREFIX, Settings
 
 FLAGS = {
     "host": ("HOST", "address to listen on"),
@@ -31,3 +36,11 @@ def add_settings(parser: argparse.ArgumentParser, *names: str) -> None:
 
 def read_settings(args: argparse.Namespace) -> Settings:
     return Settings.load(**{name: getattr(args, name, None) for name in FLAGS})
+
+
+def read_operator_settings(args: argparse.Namespace) -> Settings:
+    """For commands that look into Redis: where none is named, use that of a `threadwire dev` running here."""
+    settings = read_settings(args)
+    if not getattr(args, "redis_url", None) and not os.environ.get(PREFIX + "REDIS_URL"):
+        return replace(settings, redis_url=running_url(Path(settings.data_dir).expanduser()) or settings.redis_url)
+    return settings

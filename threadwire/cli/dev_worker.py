@@ -1,0 +1,30 @@
+"""The worker process of `threadwire dev`. It loads the agents, reports them, and takes work only when told to.
+
+So a broken edit fails here while the previous worker is still serving.
+"""
+
+import json
+import socket
+import sys
+
+from threadwire.cli.main import execute
+from threadwire.cli.service import prepare_process
+from threadwire.settings import Settings
+from workers.loading import load_runners
+from workers.worker import serve
+
+
+async def run(parent: socket.socket) -> None:
+    with parent:
+        parent.set_inheritable(False)
+        settings = Settings.load()
+        prepare_process(settings)
+        runners = load_runners(settings)
+        parent.sendall(json.dumps([runner.agent_id for runner in runners]).encode() + b"\n")
+        if not parent.recv(1):
+            return
+    await serve(settings, runners)
+
+
+if __name__ == "__main__":
+    execute(run(socket.socket(fileno=int(sys.argv[1]))))
