@@ -6,11 +6,14 @@ import logging
 import os
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 
-from threadwire import BaseAgent
+from threadwire import BaseAgent, LiteLLMAgent
+from threadwire.agents.echo import echo
 from threadwire.protocol.errors import SetupError
 from threadwire.settings import Settings
 from workers.config import Config, Target, find_config, read_config, suggest
@@ -23,23 +26,22 @@ MODEL_AGENT = "assistant"
 INSTALL_LANGGRAPH = "install Threadwire with its `langgraph` extra (in its checkout: pip install '.[langgraph]')"
 
 
-def load_runners(settings: Settings) -> list[Runner]:
-    """The project's agents, then the one for `--model`. With no project, `echo` comes last."""
+async def load_runners(settings: Settings) -> list[Runner]:
+    """Prepared runners: the project's agents, then the one for `--model`. With no project, `echo` comes last."""
     runners: list[Runner] = []
     if path := find_config(settings.config):
         config = read_config(path)
         if settings.model and MODEL_AGENT in config.agents:
             raise SetupError(f"--model adds an agent named {MODEL_AGENT!r}, but {path} has one; drop or rename either")
         _enter_project(config)
-        runners += [_load_runner(agent_id, target) for agent_id, target in config.agents.items()]
+        for agent_id, target in config.agents.items():
+            runner = await _prepare(agent_id, _import_target(agent_id, target))
+            runner.info.description = target.description or runner.info.description
+            runners.append(runner)
     if settings.model:
-        from threadwire import LiteLLMAgent
-
-        runners.append(NativeRunner(MODEL_AGENT, LiteLLMAgent(model=settings.model)))
+        runners.append(await _prepare(MODEL_AGENT, LiteLLMAgent(model=settings.model)))
     if not path:
-        from threadwire.agents.echo import echo
-
-        runners.append(NativeRunner("echo", echo))
+        runners.append(await _prepare("echo", echo))
     return runners
 
 
@@ -64,25 +66,30 @@ def _check_name_is_free(folders: list[str]) -> None:
             )
 
 
-def _load_runner(agent_id: str, target: Target) -> Runner:
+def _import_target(agent_id: str, target: Target) -> object:
     source = target.source
-    try:
+    with _explaining_failure(agent_id):
         module = _import_file(source) if isinstance(source, Path) else importlib.import_module(source)
-    except (Exception, SystemExit) as error:
-        raise SetupError(f"cannot load agent {agent_id!r}: {_explain(error)}") from None
-    if not hasattr(module, target.name):
-        hint = suggest(target.name, dir(module))
-        raise SetupError(f"cannot load agent {agent_id!r}: {target.source} defines no {target.name!r}{hint}")
+        if not hasattr(module, target.name):
+            raise SetupError(f"{source} defines no {target.name!r}{suggest(target.name, dir(module))}")
+        return getattr(module, target.name)
 
-    found = getattr(module, target.name)
+
+async def _prepare(agent_id: str, found: object) -> Runner:
+    with _explaining_failure(agent_id):
+        runner = _runner_for(agent_id, found)
+        await runner.prepare()
+    return runner
+
+
+def _runner_for(agent_id: str, found: object) -> Runner:
     if isinstance(found, BaseAgent):
         return NativeRunner(agent_id, found)
     if isinstance(found, type) and issubclass(found, BaseAgent):
-        raise SetupError(f"agent {agent_id!r} is the class {found.__name__}; name an instance: {found.__name__}()")
+        raise SetupError(f"it is the class {found.__name__}; name an instance: {found.__name__}()")
     if not importlib.util.find_spec("langgraph"):
         raise SetupError(
-            f"agent {agent_id!r} is a {type(found).__name__}, not a BaseAgent; "
-            f"if it is meant to be a graph, {INSTALL_LANGGRAPH}"
+            f"it is a {type(found).__name__}, not a BaseAgent; if it is meant to be a graph, {INSTALL_LANGGRAPH}"
         )
     from workers.langgraph import GraphRunner
 
@@ -130,17 +137,22 @@ def _resolves_to(parts: tuple[str, ...], path: Path) -> bool:
     return bool(spec and spec.origin and Path(spec.origin).resolve() == path)
 
 
-def _explain(error: BaseException) -> str:
-    """The error and the lines of the user's code that led to it, without our frames or the import system's."""
-    if isinstance(error, SetupError):
-        return str(error)
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if frame.filename not in (__file__, importlib.__file__) and not frame.filename.startswith("<frozen")
-    ]
-    lines = [*traceback.format_list(frames), *traceback.format_exception_only(error)]
-    if isinstance(error, ModuleNotFoundError):
-        wants_langgraph = error.name in ("langgraph", "langchain_core")
-        lines.append(f"To cure it, {INSTALL_LANGGRAPH if wants_langgraph else f'install it for {sys.executable}'}.")
-    return "its import failed\n" + "".join(lines).rstrip()
+@contextmanager
+def _explaining_failure(agent_id: str) -> Iterator[None]:
+    """Show the error and the lines of the user's code that led to it, without our frames or the import system's."""
+    try:
+        yield
+    except SetupError as error:
+        raise SetupError(f"cannot load agent {agent_id!r}: {error}") from None
+    except (Exception, SystemExit) as error:
+        frames = [
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if frame.filename not in (__file__, importlib.__file__) and not frame.filename.startswith("<frozen")
+        ]
+        lines = [*traceback.format_list(frames), *traceback.format_exception_only(error)]
+        if isinstance(error, ModuleNotFoundError):
+            wants_langgraph = (error.name or "").partition(".")[0] in ("langgraph", "langchain_core")
+            cure = INSTALL_LANGGRAPH if wants_langgraph else f"install it for {sys.executable}"
+            lines.append(f"To cure it, {cure}.")
+        raise SetupError(f"cannot load agent {agent_id!r}:\n{''.join(lines).rstrip()}") from None

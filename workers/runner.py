@@ -22,7 +22,7 @@ class RunFailure(Exception):
 class Runner(Protocol):
     @property
     def info(self) -> AgentInfo:
-        """Read after `prepare`."""
+        """Read after `prepare`, and the same object each time: the config may give it a description."""
 
     async def prepare(self) -> None:
         """Do slow imports and other set-up, before the worker takes work."""

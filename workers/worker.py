@@ -27,11 +27,9 @@ HAND_BACK_SECONDS = 3
 
 
 async def serve(settings: Settings, runners: Sequence[Runner]) -> None:
-    """Run until SIGTERM or SIGINT. The first runner is the default agent."""
+    """Run until SIGTERM or SIGINT. The runners are prepared already, and the first is the default agent."""
     # A run's writes wait out any outage. A claim gives up, so that one lost shard does not tie up the slots.
     async with Storage.open(settings) as storage, Storage.open(settings, patient=True) as run_storage:
-        for runner in runners:
-            await runner.prepare()
         stopping = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)

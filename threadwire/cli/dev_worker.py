@@ -19,8 +19,8 @@ async def run(parent: socket.socket) -> None:
         parent.set_inheritable(False)
         settings = Settings.load()
         prepare_process(settings)
-        runners = load_runners(settings)
-        parent.sendall(json.dumps([runner.agent_id for runner in runners]).encode() + b"\n")
+        runners = await load_runners(settings)
+        parent.sendall(json.dumps([runner.info.id for runner in runners]).encode() + b"\n")
         if not parent.recv(1):
             return
     await serve(settings, runners)

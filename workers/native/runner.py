@@ -1,5 +1,6 @@
 """Driving a `BaseAgent` through one attempt at a run."""
 
+from functools import cached_property
 from typing import Any
 
 from threadwire.agents.base import BaseAgent, closing_stream
@@ -23,7 +24,7 @@ class NativeRunner:
         self._id = agent_id
         self._agent = agent
 
-    @property
+    @cached_property
     def info(self) -> AgentInfo:
         agent, schemas = self._agent, self._agent.schemas()
         return AgentInfo(

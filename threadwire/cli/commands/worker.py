@@ -16,4 +16,4 @@ async def run(args: argparse.Namespace) -> None:
 
     settings = read_settings(args)
     prepare_process(settings)
-    await serve(settings, load_runners(settings))
+    await serve(settings, await load_runners(settings))
