@@ -1,6 +1,7 @@
 """One try at a run: what a runner may read, and everything that it may write."""
 
 import enum
+import itertools
 from collections import Counter
 from typing import Any, Literal
 
@@ -8,7 +9,7 @@ import msgspec
 
 from threadwire.protocol.codec import encode
 from threadwire.protocol.events import Event, Namespace
-from threadwire.protocol.runs import RunSpec, TreeNode, has_messages
+from threadwire.protocol.runs import RunRecord, RunSpec, TreeNode, has_messages
 from threadwire.protocol.state import Interrupt, Source, State, child_state_field
 from threadwire.storage import TenantStorage
 from threadwire.storage.queue import AttemptWriter, Claim
@@ -103,7 +104,8 @@ class Attempt:
     async def take_injected(self) -> list[Any]:
         """Take the messages that were sent during the run. `save` them before the next await."""
         await self.flush()
-        runs = await self._writer.injected()
+        # A run with settings of its own waits its turn, so that they take effect.
+        runs = list(itertools.takewhile(self._has_same_settings, await self._writer.injected()))
         if runs:
             self.outbox.merge("absorbed", []).extend(run.id for run in runs)
         return [message for run in runs for message in _listed(run.spec.input["messages"])]
@@ -137,6 +139,14 @@ class Attempt:
                 interrupt_events=Blobs(encode(interrupt.request()) for interrupt in interrupts),
             )
         await self.flush()
+
+    def _has_same_settings(self, run: RunRecord) -> bool:
+        other = run.spec
+        return (
+            other.user == self.spec.user
+            and other.config in ({}, self.spec.config)
+            and other.context in ({}, self.spec.context)
+        )
 
 
 def _join_inputs(carried: list[RunSpec], spec: RunSpec) -> Any:

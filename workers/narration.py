@@ -4,8 +4,9 @@ from typing import Any
 
 import msgspec
 
-from threadwire.protocol.codec import decode, encode
+from threadwire.protocol.codec import encode
 from threadwire.protocol.events import Event, Namespace
+from threadwire.protocol.messages import tool_call_block
 from workers.attempt import Attempt
 
 _VOID = msgspec.Raw(encode({"event": "error", "code": "abandoned", "message": "this message was cut off; discard it"}))
@@ -35,7 +36,7 @@ class MessageStream:
         self._call: _StreamedCall | None = None
         self._waiting_calls: dict[str, _StreamedCall] = {}
         self._finished_calls: set[str] = set()
-        self._send({"event": "message-start", "role": role, "metadata": metadata or {}}, verbatim=False)
+        self._send({"event": "message-start", "role": role, "id": message_id, "metadata": metadata or {}}, False)
         attempt.leave_closer(message_id, Event("messages", namespace, _VOID, node, message_id, True))
 
     def text(self, text: str, kind: str = "text") -> None:
@@ -141,17 +142,7 @@ class _StreamedCall:
     def is_whole(self) -> bool:
         if not self.pieces or not self.pieces[-1].rstrip().endswith("}"):
             return False
-        return tool_call_block(self.id, self.name, self.arguments())["type"] == "tool_call"
-
-
-def tool_call_block(call_id: str, name: str, arguments: str) -> dict[str, Any]:
-    try:
-        parsed = decode(arguments.strip() or "{}")
-    except (msgspec.DecodeError, RecursionError):
-        parsed = None
-    if isinstance(parsed, dict):
-        return {"type": "tool_call", "id": call_id, "name": name, "args": parsed}
-    return {"type": "invalid_tool_call", "id": call_id, "name": name, "args": arguments, "error": "not a JSON object"}
+        return "error" not in tool_call_block(self.id, self.name, self.arguments())
 
 
 def tool_event(kind: str, call_id: str, namespace: Namespace = (), node: str = "", **fields: Any) -> Event:

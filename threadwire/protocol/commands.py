@@ -7,13 +7,14 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 
 from threadwire.protocol.codec import convert
+from threadwire.protocol.events import Cursor
 from threadwire.protocol.filters import Filter, Path, Unsigned
 from threadwire.protocol.ids import Name
 from threadwire.protocol.runs import CancelAction, Duration, Strategy
 
 MAX_SUBSCRIPTIONS = 256
 
-T = TypeVar("T")
+T = TypeVar("T", bound=msgspec.Struct)
 
 
 class Command(msgspec.Struct):
@@ -49,6 +50,12 @@ class Subscribe(Filter, frozen=True):
     @property
     def filter(self) -> Filter:
         return Filter(self.channels, self.namespaces, self.depth)
+
+    @property
+    def cursor(self) -> Cursor | None:
+        if self.last_event_id:
+            return Cursor.from_event_id(self.last_event_id)
+        return None if self.since is None else Cursor(self.since)
 
 
 class Unsubscribe(msgspec.Struct):
@@ -107,7 +114,7 @@ class StateFork(Closed, kw_only=True):
 
 
 def read_params(params: dict[str, Any], kind: type[T]) -> T:
-    spellings = _camel_spellings(kind)
+    spellings = _camel_spellings(kind.__struct_fields__)
     return convert({spellings.get(key, key): value for key, value in params.items()}, kind)
 
 
@@ -116,5 +123,5 @@ def snake_case(key: str) -> str:
 
 
 @functools.cache
-def _camel_spellings(kind: Any) -> dict[str, str]:
-    return {re.sub(r"_(.)", lambda letter: letter[1].upper(), field): field for field in kind.__struct_fields__}
+def _camel_spellings(fields: tuple[str, ...]) -> dict[str, str]:
+    return {re.sub(r"_(.)", lambda letter: letter[1].upper(), field): field for field in fields}

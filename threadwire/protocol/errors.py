@@ -112,6 +112,14 @@ class Unavailable(ThreadwireError):
     code = "unavailable"
     retry_after = 1.0
 
+    def __init__(self, message: str = "storage is unavailable; try again shortly") -> None:
+        super().__init__(message)
+
+
+class ShuttingDown(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("this gateway is shutting down; runs go on, so reconnect")
+
 
 class StorageFull(ThreadwireError):
     status = 507

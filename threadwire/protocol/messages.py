@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from threadwire.protocol.codec import encode
+from threadwire.protocol.codec import decode, encode
 from threadwire.protocol.errors import InvalidArgument
 from threadwire.protocol.ids import new_id
 
@@ -32,6 +32,17 @@ def merge_messages(history: list[bytes], additions: Iterable[dict[str, Any]]) ->
     return merged
 
 
+def tool_call_block(call_id: str, name: str, arguments: str) -> dict[str, Any]:
+    """A call as a content block, with its arguments parsed."""
+    try:
+        parsed = decode(arguments.strip() or "{}")
+    except (msgspec.DecodeError, RecursionError):
+        parsed = None
+    if isinstance(parsed, dict):
+        return {"type": "tool_call", "id": call_id, "name": name, "args": parsed}
+    return {"type": "invalid_tool_call", "id": call_id, "name": name, "args": arguments, "error": "not a JSON object"}
+
+
 class _Identified(msgspec.Struct, gc=False):
     id: Any = None
 
@@ -39,14 +50,15 @@ class _Identified(msgspec.Struct, gc=False):
 _read_id = msgspec.json.Decoder(_Identified).decode
 
 
-def _normalize(message: Any, where: str) -> dict[str, Any]:
-    match message:
+def _normalize(given: Any, where: str) -> dict[str, Any]:
+    message: dict[str, Any]
+    match given:
         case str():
-            message = {"role": "user", "content": message}
+            message = {"role": "user", "content": given}
         case [str(role), content]:
             message = {"role": role, "content": content}
         case dict():
-            message = {key: value for key, value in message.items() if value is not None}
+            message = {key: value for key, value in given.items() if value is not None}
         case _:
             raise InvalidArgument(f"{where} must be an object with a role and content")
     kind = message.pop("type", None)

@@ -11,6 +11,23 @@ Strategy = Literal["reject", "enqueue", "interrupt", "rollback", "inject"]
 CancelAction = Literal["interrupt", "rollback"]
 Duration = Annotated[float, msgspec.Meta(gt=0, le=366 * 86400)]
 
+_LIFECYCLE_STATUSES = {
+    "pending": "started",
+    "running": "running",
+    "success": "completed",
+    "error": "failed",
+    "timeout": "failed",
+    "interrupted": "interrupted",
+}
+
+
+class RunConfig(msgspec.Struct):
+    """The fields of a run's `config` that have a fixed meaning. The specification leaves the rest open."""
+
+    tags: list[str] = []
+    recursion_limit: Annotated[int, msgspec.Meta(ge=1, le=1_000_000)] | None = None
+    configurable: dict[str, Any] = {}
+
 
 class StateEdit(msgspec.Struct, omit_defaults=True):
     """Marks a run that only passes its `update` through a graph's reducers. It has no lifecycle and is not listed."""
@@ -74,6 +91,18 @@ class RunRecord(msgspec.Struct, kw_only=True):
     @property
     def finished(self) -> bool:
         return self.status not in ("pending", "running")
+
+    @property
+    def nodes(self) -> list[TreeNode]:
+        """The agent itself, then its sub-agents. None outlives the run."""
+        status = _LIFECYCLE_STATUSES[self.status]
+        children = [
+            TreeNode(node.namespace, node.name, status)
+            if self.finished and node.status in ("started", "running")
+            else node
+            for node in self.tree
+        ]
+        return [TreeNode((), self.spec.agent_id, status), *children]
 
 
 def has_messages(run_input: Any) -> bool:

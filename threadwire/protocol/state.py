@@ -73,3 +73,12 @@ class Interrupt(msgspec.Struct, omit_defaults=True, kw_only=True):
 def child_state_field(namespace: Namespace) -> str:
     """The field of a thread's scratch space that holds a sub-agent's values, as JSON, for `state.get`."""
     return "state:" + encode(namespace).decode()
+
+
+def state_from_json(values: bytes | msgspec.Raw) -> State:
+    """Split a JSON object, such as a sub-agent's values, into the parts of a state."""
+    parts = {key: bytes(raw) for key, raw in msgspec.json.decode(values, type=dict[str, msgspec.Raw]).items()}
+    if not parts.get("messages", b"").startswith(b"["):
+        return State(values=parts)
+    messages = msgspec.json.decode(parts.pop("messages"), type=list[msgspec.Raw])
+    return State(messages=list(map(bytes, messages)), values=parts)

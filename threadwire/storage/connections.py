@@ -94,7 +94,7 @@ class Connections:
             async with asyncio.timeout(self._patience):
                 return await self._persist(shard, command)
         except TimeoutError:
-            raise Unavailable("storage is unavailable; try again shortly") from None
+            raise Unavailable from None
 
     async def aclose(self) -> None:
         await self._links.aclose()
@@ -124,7 +124,7 @@ class Connections:
             if code == "REFUSED":
                 raise Refused(details[0]) from None
             if code in _PASSING_ERROR_CODES:
-                raise exceptions.TryAgainError(str(error)) from None  # type: ignore[no-untyped-call]
+                raise exceptions.TryAgainError(str(error)) from None
             raise
         if self._replicas and await link.send("WAIT", self._replicas, REPLICA_WAIT_MILLISECONDS) < self._replicas:
             raise Unavailable("too few Redis replicas confirmed the write; repeat it with an idempotency key")

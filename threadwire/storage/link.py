@@ -35,7 +35,7 @@ class Link:
         """The reply, or Redis's error, or a `ConnectionError` if the command's fate is unknown."""
         if self.closed:
             raise Unreachable("the connection is closed")
-        self._unsent.append(hiredis.pack_command(command))
+        self._unsent.append(hiredis.pack_command(command))  # type: ignore[arg-type]
         self._has_unsent.set()
         reply = self._loop.create_future()
         self._awaited.append(reply)

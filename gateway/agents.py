@@ -1,0 +1,108 @@
+"""The agents that workers have announced, and the check of a run's input against their schemas."""
+
+import asyncio
+import time
+from typing import Any
+
+import jsonschema_rs
+
+from threadwire.protocol.agents import AgentInfo
+from threadwire.protocol.codec import convert
+from threadwire.protocol.errors import InvalidArgument, NoSuchAgent, NotSupported, Unavailable
+from threadwire.protocol.messages import normalize_messages
+from threadwire.protocol.runs import RunConfig, RunSpec
+from threadwire.storage.agents import AgentRegistry
+
+FRESH_SECONDS = 1.0
+
+_TEXT_KEYS = ("message", "prompt")
+
+
+class Agent:
+    def __init__(self, info: AgentInfo) -> None:
+        self.info = info
+        self._validators: dict[str, jsonschema_rs.Validator] = {}
+
+    def check(self, spec: RunSpec) -> None:
+        """Refuse what the agent could not take, and bring a native agent's input into its stored form."""
+        if self.info.kind == "native":
+            if spec.goto is not None:
+                raise NotSupported("goto applies to LangGraph graphs only")
+            spec.input = self._native_input(spec.input, "input")
+            spec.update = self._native_input(spec.update, "update")
+        if spec.input is not None:
+            self._validate("input", self.info.input_schema, spec.input)
+        configurable = convert(spec.config, RunConfig).configurable
+        self._validate("config.configurable", self.info.config_schema, configurable | spec.context)
+
+    def _native_input(self, given: Any, name: str) -> Any:
+        if given is None:
+            return None
+        if isinstance(given, str | list):
+            given = {"messages": given}
+        if not isinstance(given, dict):
+            raise InvalidArgument(f"{name} must be an object, a list of messages or text")
+        declared = self.info.input_schema.get("properties", {})
+        for key in _TEXT_KEYS:
+            if "messages" not in given and key not in declared and isinstance(given.get(key), str):
+                given = {**given}
+                given["messages"] = given.pop(key)
+        return {**given, "messages": normalize_messages(given["messages"])} if "messages" in given else given
+
+    def _validate(self, name: str, schema: dict[str, Any], value: Any) -> None:
+        if name not in self._validators:
+            self._validators[name] = jsonschema_rs.validator_for(schema)
+        try:
+            self._validators[name].validate(value)
+        except jsonschema_rs.ValidationError as error:
+            where = ".".join([name, *map(str, error.instance_path)])
+            raise InvalidArgument(f"{where:.200} does not fit the agent's schema: {error.message[-300:]}") from None
+
+
+class AgentDirectory:
+    """A copy of the registry, refreshed in the background so that no run waits for it."""
+
+    def __init__(self, registry: AgentRegistry) -> None:
+        self._registry = registry
+        self._agents: dict[str, Agent] = {}
+        self._read_at = 0.0
+        self._refreshing: asyncio.Task[None] | None = None
+
+    async def all(self) -> list[AgentInfo]:
+        """The default agent comes first."""
+        await self._refresh()
+        return [agent.info for agent in self._agents.values()]
+
+    async def get(self, agent_id: str | None) -> Agent:
+        """The agent of that id, or the default one."""
+        if agent := self._find(agent_id):
+            if time.monotonic() - self._read_at > FRESH_SECONDS:
+                self._start_refresh()
+            return agent
+        await self._refresh()
+        if agent := self._find(agent_id):
+            return agent
+        if not self._agents and not agent_id:
+            raise Unavailable("no worker has announced an agent yet; start one with `threadwire worker`")
+        raise NoSuchAgent(agent_id)
+
+    def _find(self, agent_id: str | None) -> Agent | None:
+        return self._agents.get(agent_id) if agent_id else next(iter(self._agents.values()), None)
+
+    async def _refresh(self) -> None:
+        await asyncio.shield(self._start_refresh())
+
+    def _start_refresh(self) -> asyncio.Task[None]:
+        if not self._refreshing or self._refreshing.done():
+            self._refreshing = asyncio.create_task(self._read())
+            # In the background, an outage only means that the copy stays as it is.
+            self._refreshing.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return self._refreshing
+
+    async def _read(self) -> None:
+        known, infos = self._agents, await self._registry.all()
+        self._agents = {
+            info.id: known[info.id] if info.id in known and known[info.id].info == info else Agent(info)
+            for info in infos
+        }
+        self._read_at = time.monotonic()

@@ -1,0 +1,79 @@
+"""How the wire is spelt. `Dialect` itself is Agent Protocol as specified; another dialect overrides what differs."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from threadwire.protocol.codec import encode
+from threadwire.protocol.events import Batch, Event, Namespace
+from threadwire.protocol.filters import Filter
+from threadwire.protocol.runs import RunSpec
+
+if TYPE_CHECKING:
+    from gateway.caller import Caller
+
+
+class Dialect:
+    name = "spec"
+    """Dialects with the same name spell events alike, and share REST routes."""
+    event_id_key = b"eventId"
+    run_id_key = b"runId"
+    message_id_keys: tuple[str, ...] = ("messageId",)
+    respell_message: Callable[[bytes], bytes] | None = None
+    """From a stored message to this dialect's, where they differ."""
+    awaits_runs = False
+    """Whether a client that starts a run will then open a stream that `watches_for_endings`."""
+
+    def __init__(self) -> None:
+        self._surroundings = functools.lru_cache(4096)(self._surroundings_of)
+
+    def respell(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """An object whose keys the protocol owns, given in camelCase. Its values are left alone."""
+        return fields
+
+    def respell_data(self, event: Event) -> bytes | msgspec.Raw:
+        return event.data
+
+    def event_id(self, batch: Batch, seq: int, event: Event) -> bytes:
+        return b"%d-%b" % (seq, batch.nonce.encode())
+
+    def watches_for_endings(self, wanted: Filter) -> bool:
+        """Whether this subscriber would take any replayed terminal event for the end of its own run."""
+        return False
+
+    async def prepare_run(self, caller: "Caller", spec: RunSpec) -> RunSpec:
+        """Resolve whatever this dialect lets a client name in place of an agent."""
+        return spec
+
+    def envelope(self, batch: Batch, seq: int, event: Event, event_id: bytes) -> bytes:
+        """An event as JSON. One that was made up for a single reader has no id and no `seq`."""
+        data: Any = event.data if event.verbatim else self.respell_data(event)
+        before, after = self._surroundings(event.channel, event.namespace, event.node, event.message_id)
+        if event.message_id:
+            data = memoryview(data)[:-1]
+        elif event.channel == "lifecycle":
+            before = b'"%b":"%b",%b' % (self.run_id_key, batch.run_id.encode(), before)
+        if not seq:
+            return b'{"type":"event",%b%d,"data":%b%b' % (before, batch.timestamp, data, after)
+        fields = (self.event_id_key, event_id, seq, before, batch.timestamp, data, after)
+        return b'{"type":"event","%b":"%b","seq":%d,%b%d,"data":%b%b' % fields
+
+    def _surroundings_of(self, channel: str, namespace: Namespace, node: str, message_id: str) -> tuple[bytes, bytes]:
+        """The JSON before an event's timestamp and after its data, which a whole message's tokens share."""
+        params = {"namespace": namespace, "node": node} if node and channel in _HAVE_NODES else {"namespace": namespace}
+        before = b'"method":"%b","params":%b,"timestamp":' % (method_of(channel), encode(params)[:-1])
+        if not message_id:
+            return before, b"}}"
+        return before, b",%b}}" % encode(dict.fromkeys(self.message_id_keys, message_id))[1:]
+
+
+_HAVE_NODES = ("messages", "tools")
+
+
+def method_of(channel: str) -> bytes:
+    return b"input.requested" if channel == "input" else channel.partition(":")[0].encode()
+
+
+SPEC = Dialect()

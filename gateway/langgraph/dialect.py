@@ -1,0 +1,95 @@
+"""The streaming protocol as the SDKs spell it: snake_case keys, and LangChain's messages."""
+
+import functools
+from typing import Any
+
+import msgspec
+
+from gateway.dialect import Dialect
+from gateway.langgraph.messages import respell_message, to_langchain
+from threadwire.protocol.codec import decode, encode
+from threadwire.protocol.commands import snake_case
+from threadwire.protocol.events import Batch, Event
+from threadwire.protocol.filters import Filter
+
+_snake_case = functools.lru_cache(256)(snake_case)
+
+
+class LangGraphDialect(Dialect):
+    name = "langgraph"
+    event_id_key = b"event_id"
+    run_id_key = b"run_id"
+    # With several messages open, the Python SDK routes an event by the first, and the JS SDK by the second.
+    message_id_keys = ("message_id", "run_id")
+    respell_message = staticmethod(respell_message)
+
+    def respell(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return {_snake_case(key): value for key, value in fields.items()}
+
+    def respell_data(self, event: Event) -> bytes | msgspec.Raw:
+        if event.channel.startswith("custom"):
+            return event.data
+        data = decode(event.data)
+        match event.channel:
+            case "values":
+                data = with_langchain_messages(data)
+            case "updates":
+                data["values"] = with_langchain_messages(data["values"])
+            case "tasks":
+                data |= {key: with_langchain_messages(data[key]) for key in ("input", "result") if key in data}
+            case _:
+                data = self._respell_fields(event, self.respell(data))
+        return encode(data)
+
+    def event_id(self, batch: Batch, seq: int, event: Event) -> bytes:
+        # The JS SDK learns from an id of this shape which run a lifecycle event belongs to.
+        if event.channel == "lifecycle" and not event.namespace:
+            return b"synth:%b:%d-%b" % (batch.run_id.encode(), seq, batch.nonce.encode())
+        return b"%d-%b" % (seq, batch.nonce.encode())
+
+    def _respell_fields(self, event: Event, data: dict[str, Any]) -> dict[str, Any]:
+        for key in data.keys() & {"cause", "usage", "metadata"}:
+            data[key] = self.respell(data[key])
+        if usage := data.get("usage"):
+            usage |= {key: self.respell(value) for key, value in usage.items() if isinstance(value, dict)}
+        if event.channel == "input":
+            data["value"] = data["payload"]  # Where the Python SDK looks.
+        elif data.get("event") == "message-start" and event.node:
+            data["metadata"] = {"langgraph_node": event.node, **data.get("metadata", {})}
+        elif data.get("event") == "tool-finished":
+            data["output"] = to_langchain(data["output"])
+        return data
+
+
+class PythonSdkDialect(LangGraphDialect):
+    """The Python SDK opens a watcher as soon as it has a thread's id, and takes the first ending it sees as its own."""
+
+    awaits_runs = True
+
+    def watches_for_endings(self, wanted: Filter) -> bool:
+        return wanted == Filter(("lifecycle", "input"))
+
+
+class BothSpellings(Dialect):
+    """For the reply to a command that does not tell who sent it."""
+
+    name = "both"
+
+    def respell(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return fields | DIALECT.respell(fields)
+
+    @staticmethod
+    def respell_message(stored: bytes) -> bytes:
+        message = decode(stored)
+        return encode({**to_langchain(message), **message}) if isinstance(message, dict) else stored
+
+
+def with_langchain_messages(values: Any) -> Any:
+    if isinstance(values, dict) and isinstance(values.get("messages"), list):
+        return {**values, "messages": list(map(to_langchain, values["messages"]))}
+    return values
+
+
+DIALECT = LangGraphDialect()
+PYTHON_SDK = PythonSdkDialect()
+BOTH = BothSpellings()

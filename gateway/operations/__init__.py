@@ -1,0 +1,1 @@
+"""Each operation, written once. REST routes and commands are thin callers."""

@@ -1,0 +1,148 @@
+"""Starting, resuming, awaiting and cancelling runs."""
+
+import asyncio
+import contextlib
+from typing import Any
+
+import msgspec
+
+from gateway.caller import Caller
+from gateway.streaming.delivery import Delivery
+from gateway.streaming.outlet import Outlet
+from threadwire.protocol.codec import convert
+from threadwire.protocol.errors import InvalidArgument, NoSuchInterrupt, NoSuchRun, NotFound, Unavailable
+from threadwire.protocol.ids import parse_id
+from threadwire.protocol.runs import RunConfig, RunRecord, RunSpec, has_messages
+from threadwire.protocol.threads import ThreadRecord
+from threadwire.storage.runs import Idempotency
+
+
+async def start_run(
+    caller: Caller,
+    thread_id: str | None,
+    spec: RunSpec,
+    *,
+    create_thread: bool = True,
+    idempotency: Idempotency | None = None,
+) -> RunRecord:
+    """Check and accept a run. An empty `spec.agent_id` means the default agent; no `thread_id`, a new thread."""
+    spec = await caller.dialect.prepare_run(caller, spec)
+    agent = await caller.services.agents.get(spec.agent_id)
+    spec = msgspec.structs.replace(spec, agent_id=agent.info.id, user=caller.data.scope.user)
+    agent.check(spec)
+    if checkpoint_id := spec.config.get("configurable", {}).get("checkpoint_id"):
+        spec.checkpoint_id = spec.checkpoint_id or convert(checkpoint_id, str)
+    return await caller.data.runs.start(
+        thread_id,
+        spec,
+        create_thread=create_thread or thread_id is None,
+        idempotency=idempotency,
+        awaited=caller.dialect.awaits_runs,
+    )
+
+
+async def send_input(caller: Caller, thread_id: str, spec: RunSpec, idempotency: Idempotency | None) -> RunRecord:
+    """Start a run or, if the thread is paused and the input is not a new message, resume it with that answer."""
+    thread = None if has_messages(spec.input) or spec.input is None else await caller.data.threads.find(thread_id)
+    if not thread or not thread.interrupts:
+        return await start_run(caller, thread_id, spec, idempotency=idempotency)
+    if isinstance(spec.input, str | list) and any(interrupt.approval for interrupt in thread.interrupts):
+        return await start_run(caller, thread_id, spec, idempotency=idempotency)
+    resuming = msgspec.structs.replace(spec, input=None, answers=read_answers(thread, spec.input))
+    return await continue_thread(caller, thread, resuming, idempotency)
+
+
+def read_answers(thread: ThreadRecord, response: Any) -> dict[str, Any]:
+    """The answers in a response that names no interrupt: a mapping from their ids, or the answer to the only one."""
+    pending = [interrupt.id for interrupt in thread.interrupts]
+    if isinstance(response, dict) and response and response.keys() <= set(pending):
+        return response
+    if not pending:
+        raise NoSuchInterrupt(f"on thread {thread.id}")
+    if len(pending) > 1:
+        raise InvalidArgument(f"{len(pending)} interrupts are pending; answer each by its id")
+    return {pending[0]: response}
+
+
+async def continue_thread(
+    caller: Caller, thread: ThreadRecord, spec: RunSpec, idempotency: Idempotency | None = None
+) -> RunRecord:
+    """Start a run with the agent of the thread's newest one, and with its settings where `spec` has none."""
+    if not thread.agent_id:
+        raise NoSuchRun(f"on thread {thread.id}")
+    last = await caller.data.runs.find(thread.run_id) if thread.run_id else None
+    earlier = last.spec if last else RunSpec(agent_id="")
+    config = earlier.config | spec.config
+    inherited = {key: value for key, value in earlier.config.get("configurable", {}).items() if key != "checkpoint_id"}
+    if "configurable" in config:
+        config["configurable"] = inherited | convert(spec.config, RunConfig).configurable
+    spec = msgspec.structs.replace(
+        spec,
+        agent_id=thread.agent_id,
+        config=config,
+        context=earlier.context | spec.context,
+        multitask_strategy="enqueue" if spec.answers else spec.multitask_strategy,
+    )
+    return await start_run(caller, thread.id, spec, create_thread=False, idempotency=idempotency)
+
+
+async def get_run(caller: Caller, run_id: str, thread_id: str | None = None) -> RunRecord:
+    run = await caller.data.runs.get(parse_id(run_id, "run_id"))
+    if thread_id not in (None, run.thread_id):
+        raise NoSuchRun(run_id)
+    return run
+
+
+async def wait_for_run(caller: Caller, run: RunRecord) -> RunRecord:
+    """The run, once it has finished."""
+    if run.finished:
+        return run
+    ending = _Ending(run.id)
+    feed = caller.services.hub.join(caller.data, run.thread_id, ending)
+    try:
+        await feed.patiently(feed.ready)
+        while not (run := await feed.patiently(lambda: caller.data.runs.get(ending.run_id))).finished:
+            feed.expect_more()
+            await ending.possible.wait()
+            ending.possible.clear()
+    finally:
+        caller.services.hub.leave(feed, ending)
+    return run
+
+
+async def wait_while_connected(
+    caller: Caller, run: RunRecord, outlet: Outlet, *, cancel_on_disconnect: bool = False
+) -> RunRecord:
+    """`wait_for_run`, on behalf of an HTTP client that may hang up."""
+    async with caller.services.gate.hold(caller.admission, outlet):
+        waiting = asyncio.create_task(wait_for_run(caller, run))
+        try:
+            await outlet.outlast(waiting)
+        finally:
+            waiting.cancel()
+    if waiting.done():
+        return waiting.result()
+    if cancel_on_disconnect:
+        await cancel_if_abandoned(caller, run, outlet)
+    raise outlet.ended.result() or Unavailable("the client has gone")
+
+
+async def cancel_if_abandoned(caller: Caller, run: RunRecord, outlet: Outlet) -> None:
+    """A connection that the gateway ended, say to shut down, is not a client that lost interest."""
+    if outlet.ended.result() is None:
+        with contextlib.suppress(NotFound, Unavailable):
+            await caller.data.runs.cancel(run.id, "interrupt", "its client disconnected")
+
+
+class _Ending:
+    def __init__(self, run_id: str) -> None:
+        self.run_id = run_id
+        self.possible = asyncio.Event()
+
+    def offer(self, delivery: Delivery) -> bool:
+        if self.run_id in delivery.batch.ended_runs or delivery.batch.deletes_thread:
+            self.possible.set()
+        return True
+
+    def fall_behind(self) -> None:
+        self.possible.set()

@@ -1,0 +1,105 @@
+"""Reading, changing and forking a thread's state."""
+
+import asyncio
+from typing import Any
+
+from gateway.caller import Caller
+from gateway.operations.runs import continue_thread, wait_for_run
+from threadwire.protocol.codec import encode
+from threadwire.protocol.errors import (
+    Conflict,
+    InvalidArgument,
+    NoSuchNamespace,
+    NoSuchThread,
+    ThreadwireError,
+    Unavailable,
+)
+from threadwire.protocol.events import Namespace
+from threadwire.protocol.messages import merge_messages, normalize_messages
+from threadwire.protocol.runs import RunRecord, RunSpec, StateEdit
+from threadwire.protocol.state import State, child_state_field, state_from_json
+from threadwire.protocol.threads import ThreadRecord
+
+EDIT_SECONDS = 30
+
+
+async def read_state(caller: Caller, thread: ThreadRecord, namespace: Namespace = ()) -> State:
+    if not namespace:
+        return await caller.data.threads.state(thread)
+    stored = await caller.data.threads.scratch(thread, child_state_field(namespace))
+    if stored is None:
+        raise NoSuchNamespace(list(namespace))
+    return state_from_json(stored)
+
+
+async def with_states(caller: Caller, threads: list[ThreadRecord]) -> list[tuple[ThreadRecord, State]]:
+    """Each thread that is still there, with its state."""
+    states = await asyncio.gather(*map(caller.data.threads.state, threads), return_exceptions=True)
+    for state in states:
+        if isinstance(state, BaseException) and not isinstance(state, NoSuchThread):
+            raise state
+    return [(thread, state) for thread, state in zip(threads, states, strict=True) if isinstance(state, State)]
+
+
+async def update_thread(
+    caller: Caller,
+    thread_id: str,
+    *,
+    metadata: dict[str, Any] | None = None,
+    values: Any = None,
+    checkpoint_id: str | None = None,
+    as_node: str | None = None,
+) -> ThreadRecord:
+    """Merge metadata and values. Values, or a checkpoint to go back to, add a checkpoint."""
+    threads = caller.data.threads
+    if values is None and checkpoint_id is None and as_node is None:
+        return await threads.patch(thread_id, metadata)
+    thread = await threads.get(thread_id)
+    if thread.agent_id and (await caller.services.agents.get(thread.agent_id)).info.kind == "graph":
+        await _update_graph(caller, thread, values, checkpoint_id, as_node)
+        return await threads.patch(thread_id, metadata) if metadata else await threads.get(thread_id)
+    if as_node is not None:
+        raise InvalidArgument("as_node applies only to a thread that a LangGraph graph has run on")
+    if not isinstance(values, dict | None):
+        raise InvalidArgument("values must be an object")
+
+    others = {key: encode(value) for key, value in (values or {}).items() if key != "messages"}
+    additions = normalize_messages(values["messages"]) if values and "messages" in values else None
+
+    def merge(state: State) -> tuple[list[bytes] | None, dict[str, bytes]]:
+        messages = state.messages if additions is None else merge_messages(state.messages or [], additions)
+        return messages, state.values | others
+
+    return await threads.patch(thread_id, metadata, merge, checkpoint_id)
+
+
+async def fork(caller: Caller, thread_id: str, checkpoint_id: str, spec: RunSpec) -> RunRecord:
+    """Start a run on a copy of the thread as it was at a checkpoint."""
+    source = await caller.data.threads.get(thread_id)
+    copy = await caller.data.threads.copy(thread_id, checkpoint_id)
+    # The copy has had no run of its own to take settings from.
+    copy.run_id = source.run_id
+    try:
+        return await continue_thread(caller, copy, spec)
+    except ThreadwireError as refusal:
+        if not isinstance(refusal, Unavailable):
+            await caller.data.threads.delete(copy.id)
+        raise
+
+
+async def _update_graph(
+    caller: Caller, thread: ThreadRecord, values: Any, checkpoint_id: str | None, as_node: str | None
+) -> None:
+    """Only a worker has the graph's reducers."""
+    spec = RunSpec(
+        agent_id="", update=values, checkpoint_id=checkpoint_id, edit=StateEdit(as_node), multitask_strategy="reject"
+    )
+    run = await continue_thread(caller, thread, spec)
+    try:
+        async with asyncio.timeout(EDIT_SECONDS):
+            run = await wait_for_run(caller, run)
+    except TimeoutError:
+        await caller.data.runs.cancel(run.id, "rollback", "no worker applied the update in time")
+        raise Unavailable(f"no worker that hosts {thread.agent_id!r} applied the update in time") from None
+    if run.status != "success" and run.reason:
+        raise (InvalidArgument if run.status == "error" else Conflict)(run.reason)

@@ -1,0 +1,149 @@
+"""Threads and their history."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+
+from gateway.auth.gate import Access
+from gateway.operations.threads import update_thread, with_states
+from gateway.rest.paging import Limit, Paged
+from gateway.routing import Call, Routes
+from threadwire.protocol.commands import Closed
+from threadwire.protocol.ids import Name, Uuid, new_id, parse_id
+from threadwire.protocol.state import State
+from threadwire.protocol.threads import ThreadRecord, ThreadStatus
+from threadwire.protocol.times import to_datetime
+
+routes = Routes()
+
+
+class PendingInterrupt(msgspec.Struct):
+    interrupt_id: str
+    namespace: tuple[str, ...]
+    payload: Any
+
+
+class Thread(msgspec.Struct, omit_defaults=True):
+    thread_id: Uuid
+    created_at: datetime
+    updated_at: datetime
+    metadata: dict[str, Any]
+    status: ThreadStatus
+    values: dict[str, Any]
+    messages: Any = None
+    agent_id: str | None = None
+    interrupts: list[PendingInterrupt] = []
+
+    @classmethod
+    def of(cls, thread: ThreadRecord, state: State) -> "Thread":
+        return cls(
+            thread_id=thread.id,
+            created_at=to_datetime(thread.created_at),
+            updated_at=to_datetime(thread.updated_at),
+            metadata=thread.metadata,
+            status=thread.status,
+            values=state.raw_values(),
+            messages=None if state.messages is None else state.raw_messages(),
+            agent_id=thread.agent_id,
+            interrupts=[PendingInterrupt(asked.id, asked.namespace, asked.payload) for asked in thread.interrupts],
+        )
+
+
+class ThreadCheckpoint(msgspec.Struct):
+    checkpoint_id: Name
+
+
+class ThreadState(msgspec.Struct, omit_defaults=True):
+    checkpoint: ThreadCheckpoint
+    metadata: dict[str, Any]
+    values: dict[str, Any]
+    messages: Any = None
+
+
+class ThreadCreate(Closed, kw_only=True):
+    thread_id: Uuid | None = None
+    metadata: dict[str, Any] = {}
+    if_exists: Literal["raise", "do_nothing"] = "raise"
+
+
+class ThreadPatch(Closed, kw_only=True):
+    checkpoint: ThreadCheckpoint | None = None
+    metadata: dict[str, Any] | None = None
+    values: dict[str, Any] | None = None
+    messages: list[Any] | None = None
+
+
+class ThreadSearchRequest(Paged, kw_only=True):
+    metadata: dict[str, Any] | None = None
+    values: dict[str, Any] | None = None
+    status: ThreadStatus | None = None
+
+
+@routes.add("POST /threads", Access.WRITE)
+async def create_thread(call: Call, body: ThreadCreate) -> Thread:
+    """Create a thread."""
+    thread_id = new_id() if body.thread_id is None else parse_id(body.thread_id, "thread_id")
+    return await _show(
+        call, await call.data.threads.create(thread_id, body.metadata, may_exist=body.if_exists != "raise")
+    )
+
+
+@routes.add("POST /threads/search", Access.READ)
+async def search_threads(call: Call, body: ThreadSearchRequest) -> list[Thread]:
+    """List threads, newest first. Each given field of `metadata` and `values` must be equal."""
+    ids = await call.data.threads.search(body.metadata, body.values, body.status).ids(body.limit, body.offset)
+    return [Thread.of(*found) for found in await with_states(call, await call.data.threads.find_all(ids))]
+
+
+@routes.add("GET /threads/{thread_id}", Access.READ)
+async def get_thread(call: Call, thread_id: str) -> Thread:
+    """Get a thread, with its current state."""
+    return await _show(call, await call.data.threads.get(thread_id))
+
+
+@routes.add("PATCH /threads/{thread_id}", Access.WRITE)
+async def patch_thread(call: Call, thread_id: str, body: ThreadPatch) -> Thread:
+    """Merge metadata, values and messages into a thread, or into one of its checkpoints."""
+    values = body.values if body.messages is None else {**(body.values or {}), "messages": body.messages}
+    checkpoint_id = body.checkpoint.checkpoint_id if body.checkpoint else None
+    thread = await update_thread(call, thread_id, metadata=body.metadata, values=values, checkpoint_id=checkpoint_id)
+    return await _show(call, thread)
+
+
+@routes.add("DELETE /threads/{thread_id}", Access.WRITE)
+async def delete_thread(call: Call, thread_id: str) -> None:
+    """Delete a thread with its history and runs, stopping any that is active."""
+    await call.data.threads.delete(thread_id)
+
+
+@routes.add("POST /threads/{thread_id}/copy", Access.WRITE)
+async def copy_thread(call: Call, thread_id: str) -> Thread:
+    """Copy a thread's metadata, state and history."""
+    return await _show(call, await call.data.threads.copy(thread_id))
+
+
+@routes.add("GET /threads/{thread_id}/history", Access.READ)
+async def get_history(call: Call, thread_id: str, limit: Limit = 10, before: Name | None = None) -> list[ThreadState]:
+    """List a thread's past states, newest first."""
+    return [
+        ThreadState(
+            checkpoint=ThreadCheckpoint(checkpoint.id),
+            metadata={
+                **checkpoint.metadata,
+                "source": checkpoint.source,
+                "step": checkpoint.step,
+                "run_id": checkpoint.run_id,
+                "parent_checkpoint_id": checkpoint.parent_id,
+                "created_at": to_datetime(checkpoint.created_at),
+            },
+            values=state.raw_values(),
+            messages=None if state.messages is None else state.raw_messages(),
+        )
+        for state in await call.data.threads.history(thread_id, limit, before)
+        if (checkpoint := state.checkpoint)
+    ]
+
+
+async def _show(call: Call, thread: ThreadRecord) -> Thread:
+    return Thread.of(thread, await call.data.threads.state(thread))

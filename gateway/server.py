@@ -1,0 +1,160 @@
+"""Running the app under uvicorn, whose connections are extended to hand out an `Outlet`."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+import socket
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
+
+import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.http11 import Request
+
+from gateway.agents import AgentDirectory
+from gateway.app import create_app
+from gateway.auth.gate import Gate
+from gateway.caller import Services
+from gateway.streaming.hub import Hub
+from gateway.streaming.outlet import EXTENSION, Outlet, http_chunk
+from threadwire.protocol.errors import SetupError, ShuttingDown
+from threadwire.settings import Settings
+from threadwire.storage import Storage
+
+logger = logging.getLogger(__name__)
+
+BACKLOG = 4096
+SHUTDOWN_SECONDS = 5
+# Longer than load balancers keep an idle connection, so that they never send a request into one as it closes.
+KEEP_ALIVE_SECONDS = 75
+
+
+async def serve(settings: Settings, listener: socket.socket | None = None) -> None:
+    """Run until SIGTERM or SIGINT."""
+    with listener or listen(settings) as listener:
+        async with Storage.open(settings) as storage, asyncio.TaskGroup() as tasks:
+            services = Services(settings, storage, AgentDirectory(storage.agents), Hub(), Gate(settings, storage))
+            duties = [tasks.create_task(services.hub.keep_sweeping())]
+            logger.info("gateway ready on %s port %d", *listener.getsockname()[:2])
+            await _Server(_configure(services)).serve([listener])
+            for duty in duties:
+                duty.cancel()
+
+
+def listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family, backlog=BACKLOG)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0].lower()
+        raise SetupError(
+            f"cannot listen on {settings.host} port {settings.port}: {cause}. Choose another with --port"
+        ) from None
+
+
+def _configure(services: Services) -> uvicorn.Config:
+    class Http(_HttpProtocol):
+        stall_seconds = services.settings.stall_seconds
+
+    class WebSocket(_WebSocketProtocol):
+        stall_seconds = services.settings.stall_seconds
+
+    # At info level uvicorn logs each socket's query string, which may hold a credential.
+    logging.getLogger("uvicorn.error").setLevel(logging.WARNING)
+    return uvicorn.Config(
+        create_app(services),
+        http=Http,
+        ws=WebSocket,
+        ws_max_size=services.settings.max_body_bytes,
+        # Compression would keep connections from sharing an event's bytes.
+        ws_per_message_deflate=False,
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        backlog=BACKLOG,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+    )
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        # uvicorn's own version raises the signal again afterwards, before storage has been closed.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self.handle_exit, number, None)
+        yield
+
+
+class _WithOutlet(asyncio.Protocol):
+    stall_seconds: ClassVar[float]
+    wrap: ClassVar[Callable[[bytes], bytes] | None] = None
+    transport: asyncio.Transport
+    _outlet: Outlet | None = None
+    _paused = False
+
+    def outlet(self) -> Outlet:
+        if not self._outlet:
+            self._outlet = Outlet(self.transport, self.stall_seconds, type(self).wrap)
+            self._outlet.writable = not self._paused
+            if self.transport.is_closing():
+                self._outlet.end(None)
+        return self._outlet
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._paused = True
+        if self._outlet:
+            self._outlet.pause()
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self._paused = False
+        if self._outlet:
+            self._outlet.resume()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._paused = False
+        if self._outlet:
+            self._outlet.resume()
+            self._outlet.end(None)
+
+
+class _HttpProtocol(_WithOutlet, HttpToolsProtocol):
+    wrap = http_chunk
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        extensions: dict[str, Any] = {EXTENSION: self.outlet}
+        self.scope["extensions"] = extensions
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        # uvicorn would wait for a stream to end by itself.
+        self.outlet().end(ShuttingDown())
+
+
+class _WebSocketProtocol(_WithOutlet, WebSocketsSansIOProtocol):
+    def handle_connect(self, event: Request) -> None:
+        super().handle_connect(event)
+        if not self.close_sent:
+            extensions: dict[str, Any] = self.scope["extensions"]
+            extensions[EXTENSION] = self.outlet
+
+    def keepalive_timeout(self) -> None:
+        # A pong is late if its ping is queued behind events. `Outlet.drain` judges a client that is merely slow.
+        if self._paused:
+            self.pong_timer = self.loop.call_later(self.stall_seconds, self.keepalive_timeout)
+            return
+        super().keepalive_timeout()
+        self.transport.abort()
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        if self._paused:
+            self.transport.abort()
