@@ -119,6 +119,7 @@ class Worker:
         await asyncio.gather(*self._claimer.close())
         for execution in self._executions.values():
             execution.drain()
+        logger.info("draining %d runs", len(self._executions))
         await self._wait_for_runs(self._settings.drain_seconds)
         for execution in self._executions.values():
             execution.stop(Stop.HANDED_BACK)

@@ -11,6 +11,7 @@ from threadwire import (
     Message,
     Nested,
     ScriptedModel,
+    StepBoundary,
     TextDelta,
     tool,
 )
@@ -96,6 +97,22 @@ async def test_an_agent_that_cannot_resume_starts_over_and_is_saved_once():
 
     assert [message.content for message in result.messages] == ["Knock", "Hello, you"]
     assert (await Asks().invoke(result.messages, result.context)).interrupts
+
+
+async def test_a_resumable_agent_never_gets_an_earlier_questions_answer():
+    class Form(BaseAgent):
+        resumable = True
+
+        async def stream(self, messages, ctx=None):
+            for question in ("name?", "age?")[len(messages) - 1 :]:
+                yield TextDelta(ctx.interrupt(question))
+                yield StepBoundary()
+
+    result = await Form().invoke("go")
+    while result.interrupts:
+        result = await Form().resume(result, {asked.id: asked.payload[:-1] for asked in result.interrupts})
+
+    assert [message.content for message in result.messages] == ["go", "name", "age"]
 
 
 async def test_a_sub_agent_streams_under_its_call():

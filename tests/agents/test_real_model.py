@@ -55,7 +55,7 @@ async def converse(stack, agent, transport, messages):
         streams = [stream async for stream in thread.messages]
         pieces = [piece for stream in streams async for piece in stream.text]
         added = (await thread.output)["messages"][len(messages) :]
-    print(agent, transport, len(pieces), "pieces:", *added, sep="\n  ")
+    print(f"{agent} over {transport}, in {len(pieces)} pieces:", *added, sep="\n  ")
     return pieces, added
 
 

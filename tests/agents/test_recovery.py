@@ -70,7 +70,7 @@ async def test_a_draining_worker_finishes_the_step_and_hands_the_run_back(stack,
         await traces.reach(chat, 1)
 
         stack.worker.terminate(wait=False)
-        await wait_until(lambda: "drain" in stack.worker.log.lower())
+        stack.worker.wait_for_log("draining 1 runs")
         traces.release(chat)
         await asyncio.to_thread(stack.worker.wait)
         assert len(provider.requests) == 1

@@ -167,6 +167,15 @@ async def test_a_sync_tool_streams_before_its_result():
     ]
 
 
+async def test_a_result_that_cannot_be_stored_does_not_fail_the_run():
+    tools = [tool(lambda: "caf\udce9", name="file_name"), tool(lambda: object(), name="opaque")]
+
+    answers = {message.name: message.content for message in await results(tools, call("file_name"), call("opaque"))}
+
+    assert answers["file_name"] == "caf?"
+    assert "took effect" in answers["opaque"]
+
+
 async def test_a_tool_may_return_blocks():
     image = {"type": "image", "base64": "AAAA", "mime_type": "image/png"}
 

@@ -111,6 +111,7 @@ class BaseAgent(ABC):
 
 def closing_stream(agent: BaseAgent, messages: list[Message], ctx: Context) -> aclosing[AsyncGenerator[Event, None]]:
     """The agent's events, closed on exit so that its tools and connections end with their consumer."""
+    ctx.resumable = agent.resumable
     return aclosing(cast("AsyncGenerator[Event, None]", agent.stream(messages, ctx)))
 
 

@@ -80,6 +80,16 @@ async def _run(call: ToolCall, tools: Mapping[str, Tool], ctx: Context) -> Messa
 
 def _content(result: Any) -> Content:
     items = result if isinstance(result, list) else [result]
-    if not any(isinstance(item, ContentBlock) for item in items):
-        return as_text(result)
-    return [item.block if isinstance(item, ContentBlock) else {"type": "text", "text": as_text(item)} for item in items]
+    try:
+        if not any(isinstance(item, ContentBlock) for item in items):
+            return _text(result)
+        return [
+            item.block if isinstance(item, ContentBlock) else {"type": "text", "text": _text(item)} for item in items
+        ]
+    except TypeError as error:
+        raise ToolError(f"the call took effect, but its result is lost: {error}") from error
+
+
+def _text(value: Any) -> str:
+    # File names and process output may hold lone surrogates, which cannot be stored.
+    return as_text(value).encode(errors="replace").decode()

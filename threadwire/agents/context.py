@@ -1,6 +1,7 @@
 """What an agent or a tool knows about its run, and its ways of reaching out of it."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from threadwire.agents.errors import Interrupt, Interrupted
 from threadwire.agents.events import Custom, Event, StateUpdate, ToolOutputDelta
 from threadwire.agents.memory import MemoryStore
-from threadwire.agents.messages import Message
+from threadwire.agents.messages import Message, as_text
 from threadwire.agents.relay import Relay
 from threadwire.protocol.ids import DEFAULT_TENANT, new_id
 from threadwire.protocol.store import Store
@@ -49,7 +50,8 @@ class Context:
     """The same each time that the agent is re-entered for one input, and different for the next input."""
 
     relay: Relay | None = field(default=None, repr=False)
-    _interrupts: int = field(default=0, init=False, repr=False)
+    resumable: bool = field(default=False, repr=False)
+    _asked: Counter[str] = field(default_factory=Counter, init=False, repr=False)
 
     def interrupt(self, payload: Any, *, approval: bool = False) -> Any:
         """Pause the run to ask the client something, and return the answer.
@@ -58,8 +60,10 @@ class Context:
         start, and this time the call returns. So whatever precedes it must be safe to repeat.
         With `approval`, a chat message is never taken for the answer.
         """
-        place = repr((self.namespace, self.tool_call_id or self.turn, self._interrupts))
-        self._interrupts += 1
+        # A resumable agent skips the questions behind it, so a count alone would give it an earlier one's answer.
+        asker = self.tool_call_id or self.turn + (as_text(payload) if self.resumable else "")
+        place = repr((self.namespace, asker, self._asked[asker]))
+        self._asked[asker] += 1
         interrupt_id = hashlib.blake2b(place.encode(), digest_size=16).hexdigest()
         if interrupt_id not in self.answers:
             raise Interrupted([Interrupt(interrupt_id, payload, self.namespace, self.tool_call_id, approval)])
@@ -79,12 +83,12 @@ class Context:
         self.state.update(values)
 
     def for_call(self, tool_call_id: str, relay: Relay) -> "Context":
-        return replace(self, tool_call_id=tool_call_id, relay=relay)
+        return replace(self, tool_call_id=tool_call_id, relay=relay, take_injected=_no_messages)
 
     def for_agent(self, segment: str) -> "Context":
-        """A sub-agent shares the run's identity, state and store. Injected messages are for the root alone."""
+        """A sub-agent shares the run's identity, state and store."""
         namespace = (*self.namespace, segment)
-        return replace(self, namespace=namespace, tool_call_id=None, relay=None, take_injected=_no_messages)
+        return replace(self, namespace=namespace, tool_call_id=None, relay=None)
 
     def _post(self, event: Event) -> None:
         if self.relay is None:
