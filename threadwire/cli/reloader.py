@@ -23,7 +23,7 @@ logger = logging.getLogger("threadwire.dev")
 DRAIN_SECONDS = 2
 LONGEST_DRAIN_SECONDS = 30
 RESTART_PAUSE_SECONDS = 0.5
-POLL_SECONDS = 0.01
+POLL_SECONDS = 0.02
 
 
 class WorkerProcess:
@@ -41,20 +41,23 @@ class WorkerProcess:
 
     async def loaded(self) -> list[str] | None:
         """The agents' ids, or None if loading failed, in which case the process has said why."""
+        # The channel does not close as the process exits, because its tether holds a copy.
+        agents: list[str] | None = await race(self._read_report(), self.exited())
+        return agents
+
+    async def _read_report(self) -> Any:
         report = b""
-        while not report.endswith(b"\n"):
-            if not (part := await asyncio.get_running_loop().sock_recv(self._channel, 1 << 16)):
-                await self.exited()
-                return None
-            report += part
-        return list(json.loads(report))
+        while part := await asyncio.get_running_loop().sock_recv(self._channel, 1 << 16):
+            if (report := report + part).endswith(b"\n"):
+                return json.loads(report)
+        return None
 
     def begin(self) -> None:
         self._channel.send(b"!")
 
     async def exited(self) -> None:
         while self.process.poll() is None:
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(POLL_SECONDS)
 
     async def drain(self) -> None:
         self.process.terminate()

@@ -13,12 +13,12 @@ OPEN_FILE_LIMITS = (1 << 20, 10_240)
 
 
 def prepare_process(settings: Settings) -> None:
-    _set_up_logging(settings)
+    set_up_logging(settings)
     _name_misspelt_settings()
     raise_open_file_limit()
 
 
-def _set_up_logging(settings: Settings) -> None:
+def set_up_logging(settings: Settings) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)-7s %(name)s: %(message)s", level=settings.log_level.upper())
     # These log every request or file change, and at debug level whole frames with users' text and keys.
     for library in ("httpx", "httpx2", "httpcore", "httpcore2", "openai", "LiteLLM", "watchfiles", "websockets"):

@@ -7,7 +7,6 @@ import logging
 import os
 import shlex
 import signal
-import socket
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
@@ -18,8 +17,7 @@ from threadwire.cli.options import add_settings, read_settings
 from threadwire.cli.private_redis import PrivateRedis
 from threadwire.cli.project import Project
 from threadwire.cli.reloader import Reloader, race
-from threadwire.cli.service import prepare_process
-from threadwire.protocol.errors import SetupError
+from threadwire.cli.service import raise_open_file_limit, set_up_logging
 from threadwire.settings import PREFIX, Settings
 
 logger = logging.getLogger("threadwire.dev")
@@ -36,7 +34,8 @@ async def run(args: argparse.Namespace) -> None:
     project = Project(args.config)
     os.environ.update(project.read())
     settings = read_settings(args)
-    prepare_process(settings)
+    set_up_logging(settings)
+    raise_open_file_limit()
     if settings.host != HOST:
         logger.warning("dev asks for no key, so it listens on %s only; `threadwire gateway` serves others", HOST)
     if settings.redis_url != Settings().redis_url:
@@ -44,32 +43,23 @@ async def run(args: argparse.Namespace) -> None:
 
     async with AsyncExitStack() as cleanup:
         redis = cleanup.enter_context(PrivateRedis(Path(settings.data_dir).expanduser()))
-        listener = cleanup.enter_context(_listen(settings.port))
-        port = listener.getsockname()[1]
-        settings = replace(settings, host=HOST, port=port, no_auth=True, redis_url=redis.url)
+        settings = replace(settings, host=HOST, no_auth=True, redis_url=redis.url)
         flags = {PREFIX + name.upper(): value for name in WORKER_FLAGS if (value := getattr(args, name))}
         reloader = Reloader(project, flags | {PREFIX + "REDIS_URL": redis.url})
         cleanup.push_async_callback(reloader.close)
-        await race(_serve(settings, listener, redis, reloader), _signalled())
+        await race(_signalled(), _serve(settings, redis, reloader))
 
 
-async def _serve(settings: Settings, listener: socket.socket, redis: PrivateRedis, reloader: Reloader) -> None:
+async def _serve(settings: Settings, redis: PrivateRedis, reloader: Reloader) -> None:
     # Imported only now, while Redis and the worker are starting too.
-    from gateway.server import serve
-
+    from gateway.server import listen, serve
     from threadwire.storage import Storage
 
-    await asyncio.to_thread(redis.wait_ready)
-    async with Storage.open(settings) as storage:
-        await race(serve(settings, listener), reloader.run(storage, partial(_announce, settings)), _watch(redis))
-
-
-def _listen(port: int) -> socket.socket:
-    try:
-        return socket.create_server((HOST, port), backlog=socket.SOMAXCONN)
-    except OSError as error:
-        reason = os.strerror(error.errno or 0).lower()
-        raise SetupError(f"cannot listen on port {port}: {reason}; choose another with --port") from None
+    with listen(settings) as listener:
+        settings = replace(settings, port=listener.getsockname()[1])
+        await asyncio.to_thread(redis.wait_ready)
+        async with Storage.open(settings) as storage:
+            await race(serve(settings, listener), reloader.run(storage, partial(_announce, settings)), _watch(redis))
 
 
 async def _signalled() -> None:
