@@ -5,6 +5,7 @@ The message is a list of steps, separated by semicolons:
     say WORDS       stream each word as a token
     count N [SIZE]  stream N numbered tokens, each padded to SIZE
     wait PATH       wait until that file exists (see `Latch`)
+    nap SECONDS     be slow
     step            begin another message
     custom NAME     emit a custom event
     set KEY VALUE   update the state
@@ -47,6 +48,8 @@ class Puppet(BaseAgent):
                 case ["wait", path]:
                     while not os.path.exists(path):
                         await asyncio.sleep(0.01)
+                case ["nap", seconds]:
+                    await asyncio.sleep(float(seconds))
                 case ["step"]:
                     yield StepBoundary()
                 case ["custom", name]:
