@@ -3,6 +3,7 @@ import re
 import subprocess
 import uuid
 
+import httpx
 import pytest
 from websockets.sync.client import connect
 
@@ -17,6 +18,10 @@ class Dev(Process):
         self.wait_for_log("  Try ")
         self.address = re.findall(r"ready at http://(\S+)", self.log)[-1]
         return self
+
+    def agents(self):
+        found = httpx.post(f"http://{self.address}/agents/search", json={}, trust_env=False).json()
+        return {agent["agent_id"]: agent for agent in found}
 
     def command(self, method, thread, **params):
         """Yield the frames that follow a command."""

@@ -2,11 +2,13 @@ import json
 import signal
 import socket
 import uuid
+from pathlib import Path
 
 import psutil
 import pytest
 
 from tests.support.waiting import block_until
+from threadwire.cli.private_redis import running_url
 
 AGENT = """
 import os
@@ -33,11 +35,13 @@ def alive(process):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_however_dev_ends_it_leaves_no_process_and_keeps_its_data(start_dev, number):
+def test_however_dev_ends_it_leaves_no_process_and_keeps_its_data(start_dev, project, number):
     dev, thread = start_dev(), uuid.uuid4()
     assert dev.ask("echo", "remember me", thread) == "remember me"
     children = psutil.Process(dev.pid).children(recursive=True)
     assert any("-server" in child.name() for child in children)
+
+    socket_folder = Path(running_url(project / ".threadwire").removeprefix("unix://")).parent
 
     dev.signal(number)
     assert dev.wait() == (-number if number == signal.SIGKILL else 0)
@@ -46,6 +50,7 @@ def test_however_dev_ends_it_leaves_no_process_and_keeps_its_data(start_dev, num
     block_until(lambda: not any(map(alive, children)), "the children to end")
 
     assert "remember me" in json.dumps(next(start_dev().command("state.get", thread)))
+    assert not socket_folder.exists()
 
 
 def test_other_commands_beside_a_running_dev(start_dev, threadwire):
@@ -87,7 +92,7 @@ def test_saving_reloads_and_a_broken_edit_leaves_the_old_code_serving(start_dev,
     write(".env", "MARK=?")
     block_until(lambda: dev.ask("first") == "two?")
     write("threadwire.toml", '[agents]\nfirst = "./agents.py:agent"')
-    block_until(lambda: "no agent" in dev.ask("second"))
+    block_until(lambda: list(dev.agents()) == ["first"])
 
 
 def test_a_worker_that_dies_is_replaced(start_dev):
@@ -112,12 +117,17 @@ def test_a_project_may_have_its_own_gateway_module_and_relative_imports(start_de
 
 
 def test_langgraph_json_is_found_and_its_unused_keys_are_named(start_dev, write):
-    config = {"graphs": {"agent": "./agent.py:agent"}, "env": {"MARK": "config"}, "python_version": "3.12"}
+    config = {
+        "graphs": {"agent": {"path": "./agent.py:agent", "description": "Mine."}},
+        "env": {"MARK": "config"},
+        "python_version": "3.12",
+    }
     write("langgraph.json", json.dumps(config))
     write(".env", "MARK=dotenv")
     write("agent.py", agent("os.environ['MARK']"))
     dev = start_dev()
     assert dev.ask("agent") == "config"
+    assert dev.agents()["agent"]["description"] == "Mine."
     assert "no effect here: 'python_version'" in dev.log
 
 

@@ -1,6 +1,7 @@
 """A Redis of our own: durable, and reachable only through a unix socket that only this user can open."""
 
 import fcntl
+import re
 import shutil
 import socket
 import subprocess
@@ -51,6 +52,7 @@ class PrivateRedis:
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
             self._lock = cleanup.enter_context(self._claim_data_dir())
+            self._remove_leftover_socket()
             # A socket's path is limited to about 100 bytes, which the data directory or TMPDIR may exceed.
             folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="threadwire-", dir="/tmp"))
             self.socket_path = f"{folder}/redis.sock"
@@ -98,12 +100,18 @@ class PrivateRedis:
         last_lines = self.log_path.read_text(errors="replace").splitlines()[-3:]
         return SetupError("\n  ".join([f"{self._server} stopped; {self.log_path} ends with:", *last_lines]))
 
+    def _remove_leftover_socket(self) -> None:
+        """A `dev` that was killed could not remove its own."""
+        self._lock.seek(0)
+        if match := re.fullmatch(r"unix://(/tmp/threadwire-\w+)/redis\.sock", self._lock.read()):
+            shutil.rmtree(match[1], ignore_errors=True)
+
     def _claim_data_dir(self) -> IO[str]:
         try:
             if not self._data_dir.exists():
                 self._data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
                 (self._data_dir / ".gitignore").write_text("*\n")
-            lock = (self._data_dir / LOCK_FILE).open("a")
+            lock = (self._data_dir / LOCK_FILE).open("a+", errors="replace")
         except OSError as error:
             raise SetupError(
                 f"cannot keep data in {self._data_dir}: {error.strerror}; choose another folder with --data-dir"
