@@ -13,7 +13,9 @@ from threadwire.protocol.messages import normalize_messages
 from threadwire.protocol.runs import RunConfig, RunSpec
 from threadwire.storage.agents import AgentRegistry
 
-FRESH_SECONDS = 1.0
+FRESH_SECONDS = 0.5
+STALE_SECONDS = 1.0
+STALE_WAIT_SECONDS = 0.1
 
 _TEXT_KEYS = ("message", "prompt")
 
@@ -60,7 +62,7 @@ class Agent:
 
 
 class AgentDirectory:
-    """A copy of the registry, refreshed in the background so that no run waits for it."""
+    """A copy of the registry, refreshed in the background so that a busy gateway's runs never wait for it."""
 
     def __init__(self, registry: AgentRegistry) -> None:
         self._registry = registry
@@ -75,6 +77,9 @@ class AgentDirectory:
 
     async def get(self, agent_id: str | None) -> Agent:
         """The agent of that id, or the default one."""
+        if time.monotonic() - self._read_at > STALE_SECONDS:
+            # After a quiet spell the copy may be of any age. It still serves if the registry is slow to answer.
+            await asyncio.wait([self._start_refresh()], timeout=STALE_WAIT_SECONDS)
         if agent := self._find(agent_id):
             if time.monotonic() - self._read_at > FRESH_SECONDS:
                 self._start_refresh()
