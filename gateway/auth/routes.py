@@ -1,0 +1,37 @@
+"""What a tenant's own credentials may ask about access."""
+
+import time
+from datetime import UTC, datetime
+from typing import Annotated
+
+import msgspec
+from msgspec.structs import replace
+
+from gateway.auth.gate import Access
+from gateway.auth.tickets import write_ticket
+from gateway.routing import Call, Routes
+from threadwire.protocol.commands import Closed
+
+routes = Routes()
+
+
+class TicketRequest(Closed, kw_only=True):
+    seconds: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 60
+    read_only: bool = False
+
+
+class Ticket(msgspec.Struct):
+    ticket: str
+    expires_at: datetime
+
+
+@routes.add("POST /threads/{thread_id}/tickets", Access.READ)
+async def create_ticket(call: Call, thread_id: str, body: TicketRequest) -> Ticket:
+    """Get a ticket, to pass as `?ticket=` to this thread's socket, event stream or commands.
+
+    It opens connections until it expires. They then last as long as the credential that asked for it.
+    """
+    admission = replace(call.admission, role="read_only") if body.read_only else call.admission
+    expires_at = min(time.time() + body.seconds, admission.expires_at or float("inf"))
+    ticket = write_ticket(call.services.gate.directory.secrets, admission, thread_id, expires_at)
+    return Ticket(ticket, datetime.fromtimestamp(expires_at, UTC))
