@@ -6,12 +6,13 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route, WebSocketRoute
 
 from gateway import langgraph, rest
+from gateway.auth import routes as auth
 from gateway.caller import Services
 from gateway.dialect import SPEC
 from gateway.dispatch import Resource, SocketResource
 from gateway.failures import error_body
 
-TABLES = [(SPEC, rest.ROUTES), (langgraph.DIALECT, langgraph.ROUTES)]
+TABLES = [(SPEC, rest.ROUTES), (langgraph.DIALECT, langgraph.ROUTES), (SPEC, auth.routes)]
 PREFIXES = ["", langgraph.PREFIX]
 SOCKET_PATHS = ["/threads/{thread_id}/stream", langgraph.STREAM_PATH]
 

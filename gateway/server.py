@@ -36,7 +36,11 @@ async def serve(settings: Settings, listener: socket.socket | None = None) -> No
     with listener or listen(settings) as listener:
         async with Storage.open(settings) as storage, asyncio.TaskGroup() as tasks:
             services = Services(settings, storage, AgentDirectory(storage.agents), Hub(), Gate(settings, storage))
-            duties = [tasks.create_task(services.hub.keep_sweeping())]
+            await services.gate.directory.refresh()
+            duties = [
+                tasks.create_task(services.hub.keep_sweeping()),
+                tasks.create_task(services.gate.keep_reviewing()),
+            ]
             logger.info("gateway ready on %s port %d", *listener.getsockname()[:2])
             await _Server(_configure(services)).serve([listener])
             for duty in duties:

@@ -33,6 +33,25 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     stall_seconds: Seconds = 30
     max_body_bytes: Count = 16 * MEGABYTE
 
+    # Access
+    # Origins whose pages may call the gateway, such as https://app.example.com.
+    cors_origins: tuple[str, ...] = ()
+    # Host names, besides localhost and IP addresses, by which a gateway without credentials may be addressed.
+    allowed_hosts: tuple[str, ...] = ()
+    # A cookie that holds a JWT or an API key.
+    auth_cookie: str | None = None
+    # JWTs are accepted if they have this issuer and audience.
+    jwt_issuer: str | None = None
+    jwt_audience: str | None = None
+    # Where the issuer's public keys are, or else a shared secret. With neither, OIDC discovery finds the keys.
+    jwt_jwks_url: str | None = None
+    jwt_secret: str | None = None
+    # The claims that name the tenant and the user. Without a tenant claim, every token is of the tenant `default`.
+    jwt_tenant_claim: str | None = None
+    jwt_user_claim: str = "sub"
+    # The quota of stored bytes that a new tenant starts with; 0 for none.
+    new_tenant_bytes: Annotated[int, msgspec.Meta(ge=0, le=2**53)] = 2048 * MEGABYTE
+
     # Worker
     config: str | None = None
     model: str | None = None

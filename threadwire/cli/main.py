@@ -16,6 +16,7 @@ COMMANDS = {
     "dev": "run a private Redis, a gateway and a worker, reloading agents on save",
     "gateway": "serve clients over WebSocket, SSE and REST",
     "worker": "run agents",
+    "keys": "create, list and revoke API keys",
     "status": "show Redis, the workers, their agents and the queue",
 }
 

@@ -89,6 +89,16 @@ class NoSuchSubscription(NotFound):
     noun = "subscription"
 
 
+class NoSuchTenant(NotFound):
+    code = "no_such_tenant"
+    noun = "tenant"
+
+
+class NoSuchKey(NotFound):
+    code = "no_such_key"
+    noun = "API key"
+
+
 class Conflict(ThreadwireError):
     status = 409
     code = "conflict"

@@ -8,7 +8,9 @@ from redis.exceptions import AuthenticationError, RedisError
 
 from threadwire.protocol.errors import SetupError, StorageFull, Unavailable
 from threadwire.protocol.ids import Scope
+from threadwire.protocol.tenants import Quotas
 from threadwire.settings import Settings
+from threadwire.storage.accounts import Accounts
 from threadwire.storage.agents import AgentRegistry
 from threadwire.storage.connections import Connections
 from threadwire.storage.keys import DEFAULT_PARTITIONS, FORMAT_VERSION, KeySpace, Shard
@@ -34,6 +36,8 @@ class Storage:
         self.pubsub = pubsub
         self.queue = Queue(partitions, pubsub, settings)
         self.agents = AgentRegistry(self.redis, keys.shard("registry"))
+        first_quotas = Quotas(stored_bytes=settings.new_tenant_bytes or None)
+        self.accounts = Accounts(self.redis, keys.shard("accounts"), first_quotas)
 
     @classmethod
     @contextlib.asynccontextmanager

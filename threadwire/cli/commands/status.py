@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from threadwire.cli.options import add_settings, read_operator_settings
+from threadwire.cli.output import print_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,7 +55,5 @@ async def run(args: argparse.Namespace) -> None:
 
 def _print_table(headings: list[str], rows: list[list[Any]]) -> None:
     if rows:
-        widths = [max(len(str(cell)) for cell in column) for column in zip(headings, *rows, strict=True)]
         print()
-        for row in (headings, *rows):
-            print("  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        print_table(headings, rows)
