@@ -165,12 +165,16 @@ async def test_a_cursor_in_a_trimmed_buffer_is_a_gap_and_the_run_goes_on(forgetf
             rest = await stream.until(lambda event: is_token(event) and data(event)["delta"]["text"] == "end ")
     assert is_notice(gap, "gap")
     assert (state["method"], data(status)["event"]) == ("values", "running")
-    assert [event["seq"] for event in rest] == list(range(data(gap)["payload"]["resumesAfter"] + 1, rest[-1]["seq"] + 1))
+    assert [event["seq"] for event in rest] == list(
+        range(data(gap)["payload"]["resumesAfter"] + 1, rest[-1]["seq"] + 1)
+    )
 
 
 async def test_a_pending_question_is_replayed_after_the_buffer_has_expired(forgetful):
     thread = new_thread()
-    (asked,) = [event for event in await run(forgetful.gateway, thread, "ask why") if event["method"] == "input.requested"]
+    (asked,) = [
+        event for event in await run(forgetful.gateway, thread, "ask why") if event["method"] == "input.requested"
+    ]
 
     async def replayed_from_state():
         async with watch("ws", forgetful.gateway, thread, channels=["input"]) as stream:
