@@ -14,13 +14,20 @@ from threadwire.agents.models.base import Model, status_error
 from threadwire.agents.models.chunks import Chunk
 from threadwire.agents.models.request import chat_messages
 
-# Without these, importing LiteLLM downloads a price list and loads whichever .env file it finds.
-_OFFLINE = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_OFFLINE_MODE": "true", "LITELLM_MODE": "PRODUCTION"}
+_ENVIRONMENT = {
+    # Without these, importing LiteLLM downloads a price list and loads whichever .env file it finds.
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_OFFLINE_MODE": "true",
+    "LITELLM_MODE": "PRODUCTION",
+    # It would queue all but 500 requests to a host. The worker limits them instead. Zero here would mean 100.
+    "AIOHTTP_CONNECTOR_LIMIT": "100000",
+    "AIOHTTP_CONNECTOR_LIMIT_PER_HOST": "100000",
+}
 
 
 @functools.cache
 def _import_litellm() -> Any:
-    for variable, value in _OFFLINE.items():
+    for variable, value in _ENVIRONMENT.items():
         os.environ.setdefault(variable, value)
     import litellm
 
