@@ -11,11 +11,13 @@ from threadwire.protocol.codec import encode
 from threadwire.protocol.events import Event, Namespace
 from threadwire.protocol.runs import RunRecord, RunSpec, TreeNode, has_messages
 from threadwire.protocol.state import Interrupt, Source, State, child_state_field
+from threadwire.protocol.store import Store
 from threadwire.storage import TenantStorage
 from threadwire.storage.queue import AttemptWriter, Claim
 from threadwire.storage.scripts import Blobs
 from threadwire.storage.states import StateChanges
 from workers.outbox import Outbox
+from workers.store import FencedStore
 
 Space = Literal["records", "scratch"]
 """Opaque fields that belong to a thread. `records` last as long as it does; `scratch` until a run that is no answer."""
@@ -60,6 +62,11 @@ class Attempt:
     def state(self) -> State:
         """The newest state: the thread's at first, then whichever was last saved or checked out."""
         return self._states.state
+
+    @property
+    def store(self) -> Store:
+        """The caller's long-term memory. Writes raise `Fenced` once the run is no longer ours."""
+        return FencedStore(self.storage.store, self.flush)
 
     @property
     def keeps_partial_output(self) -> bool:

@@ -20,6 +20,7 @@ from workers.claims import Claimer
 from workers.execution import Execution
 from workers.heartbeat import heartbeat
 from workers.runner import Runner
+from workers.store import keep_sweeping
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +55,7 @@ class Worker:
             await self._announce(first=True)
             logger.info("worker ready, hosting %s", ", ".join(self._runners))
             async with asyncio.TaskGroup() as tasks:
-                duties = [tasks.create_task(self._keep_announcing())]
+                duties = [tasks.create_task(self._keep_announcing()), tasks.create_task(keep_sweeping(self._storage))]
                 await stopping.wait()
                 for duty in duties:
                     duty.cancel()

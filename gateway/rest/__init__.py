@@ -1,5 +1,5 @@
 """Agent Protocol's REST routes, as specified."""
 
-from gateway.rest import agents, health, runs, streams, threads
+from gateway.rest import agents, health, runs, store, streams, threads
 
-ROUTES = [*streams.routes, *threads.routes, *runs.routes, *agents.routes, *health.routes]
+ROUTES = [*streams.routes, *threads.routes, *runs.routes, *store.routes, *agents.routes, *health.routes]

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from threadwire.protocol.codec import encode
-from threadwire.protocol.store import Item
+from threadwire.protocol.store import Item, ItemFilter, namespace_fits
 
 
 class MemoryStore:
@@ -36,8 +36,8 @@ class MemoryStore:
     async def search(
         self, prefix: Sequence[str] = (), *, filter: dict[str, Any] | None = None, limit: int = 10, offset: int = 0
     ) -> list[Item]:
-        wanted = (filter or {}).items()
-        return [item for item in await self._under(prefix) if wanted <= item.value.items()][offset:][:limit]
+        wanted = ItemFilter(filter)
+        return [item for item in await self._under(prefix) if wanted.matches(item.value)][offset:][:limit]
 
     async def namespaces(
         self,
@@ -48,8 +48,8 @@ class MemoryStore:
         limit: int = 100,
         offset: int = 0,
     ) -> list[list[str]]:
-        paths = [tuple(item.namespace) for item in await self._under(prefix)]
-        found = {path[:max_depth] for path in paths if not suffix or path[-len(suffix) :] == tuple(suffix)}
+        paths = [tuple(item.namespace) for item in await self._under(())]
+        found = {path[:max_depth] for path in paths if namespace_fits(path, prefix, suffix)}
         return [list(path) for path in sorted(found)][offset:][:limit]
 
     async def _under(self, prefix: Sequence[str]) -> list[Item]:

@@ -69,6 +69,11 @@ class NoSuchRun(NotFound):
     noun = "run"
 
 
+class NoSuchItem(NotFound):
+    code = "no_such_item"
+    noun = "item"
+
+
 class NoSuchCheckpoint(NotFound):
     code = command_code = "no_such_checkpoint"
     noun = "checkpoint"

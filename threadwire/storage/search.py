@@ -2,10 +2,11 @@
 
 import asyncio
 import base64
+import functools
 import hashlib
 import heapq
 import itertools
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any, Literal
 
 import msgspec
@@ -17,7 +18,9 @@ from threadwire.storage.scripts import Script
 
 MAX_FIELDS = 1000
 
-Index = Literal["threads", "runs"]
+Index = Literal["threads", "runs", "items"]
+RunScript = Callable[..., Awaitable[Any]]
+"""Runs a script on one shard, for one tenant."""
 
 _SEARCH = Script("search")
 _canonical = msgspec.json.Encoder(order="sorted").encode
@@ -25,6 +28,7 @@ _canonical = msgspec.json.Encoder(order="sorted").encode
 
 def term(kind: str, *facts: Any) -> str:
     """A short word that stands for users' data in an index. Equal JSON gives the same word."""
+    facts = tuple(int(fact) if type(fact) is float and fact.is_integer() else fact for fact in facts)
     return f"{kind}={base64.urlsafe_b64encode(hashlib.blake2b(_canonical(facts), digest_size=12).digest()).decode()}"
 
 
@@ -39,6 +43,21 @@ def owner_terms(user: str | None) -> list[str]:
     return [] if user is None else [term("owner", user)]
 
 
+async def count_term(run: RunScript, index: Index, wanted: str) -> int:
+    return int(await run(_SEARCH, index=index, terms=[wanted], count_only=True))
+
+
+async def walk(
+    run: RunScript, index: Index, terms: list[str], wanted: int, *, ascending: bool = False
+) -> AsyncIterator[list[bytes]]:
+    """The places, `<time><id>`, of all that has every term, in portions. `wanted` sizes the first portion."""
+    after, wanted = None, max(wanted, 1)
+    while after != b"":
+        after, *places = await run(_SEARCH, index=index, terms=terms, after=after, wanted=wanted, ascending=ascending)
+        wanted = min(wanted * 4, 2**40)
+        yield places
+
+
 class Search:
     """The threads or runs, within the caller's scope, that have all of some terms."""
 
@@ -47,7 +66,8 @@ class Search:
     ) -> None:
         self._partitions = partitions
         self._shards = shards or partitions.shards
-        self._query = {"index": index, "terms": [*terms, *owner_terms(partitions.scope.user)] or ["all"]}
+        self._index = index
+        self._terms = [*terms, *owner_terms(partitions.scope.user)] or ["all"]
 
     async def ids(self, limit: int, offset: int = 0, *, ascending: bool = False) -> list[str]:
         """In order of creation, newest first unless `ascending`."""
@@ -59,16 +79,17 @@ class Search:
         return sum(await asyncio.gather(*map(self._count, self._shards)))
 
     async def _count(self, shard: Shard) -> int:
-        if len(self._query["terms"]) == 1:
-            return int(await self._partitions.run(_SEARCH, shard, count_only=True, **self._query))
+        if len(self._terms) == 1:
+            return await count_term(self._on(shard), self._index, self._terms[0])
         return len(await self._walk(shard, 2**40, ascending=False))
 
     async def _walk(self, shard: Shard, wanted: int, ascending: bool) -> list[bytes]:
         places: list[bytes] = []
-        after = None
-        while after != b"" and len(places) < wanted:
-            after, *found = await self._partitions.run(
-                _SEARCH, shard, after=after, wanted=wanted, ascending=ascending, **self._query
-            )
+        async for found in walk(self._on(shard), self._index, self._terms, wanted, ascending=ascending):
             places += found
+            if len(places) >= wanted:
+                break
         return places
+
+    def _on(self, shard: Shard) -> RunScript:
+        return functools.partial(self._partitions.run, shard=shard)

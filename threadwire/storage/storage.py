@@ -20,6 +20,7 @@ from threadwire.storage.pubsub import PubSub
 from threadwire.storage.queue import Queue
 from threadwire.storage.runs import Runs
 from threadwire.storage.scripts import Script
+from threadwire.storage.store import ItemStore
 from threadwire.storage.threads import Threads
 from threadwire.storage.topology import Topology
 
@@ -83,6 +84,10 @@ class TenantStorage:
     @functools.cached_property
     def runs(self) -> Runs:
         return Runs(self.partitions)
+
+    @functools.cached_property
+    def store(self) -> ItemStore:
+        return ItemStore(self._storage.redis, self._storage.keys, self.scope)
 
     def log(self, thread_id: str) -> EventLog:
         return EventLog(self.partitions, self._storage.pubsub, thread_id)

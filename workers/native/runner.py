@@ -100,7 +100,7 @@ async def _context(attempt: Attempt, conversation: Conversation) -> Context:
         metadata=attempt.spec.metadata,
         state={key: decode(value) for key, value in conversation.values.items()},
         input=turn.input,
-        store=getattr(attempt.storage, "store", None),  # type: ignore[arg-type]
+        store=attempt.store,
         answers=turn.answers,
         histories=await conversation.child_histories(),
         take_injected=conversation.take_injected,
