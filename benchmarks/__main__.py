@@ -56,7 +56,7 @@ def sample(server: Server, scenario: str, transport: str, **sizes: int) -> Sampl
     except (aiohttp.ClientError, OSError, Refused) as error:
         return {"fault": f"{type(error).__name__}: {error}"}
     if result["faulty_streams"]:
-        return result | {"fault": f"{result['faulty_streams']} faulty streams"}
+        return result | {"fault": f"{result['faulty_streams']} faulty streams: {result['faults']}"}
     return result | {"figure": FIGURES[scenario](result)}
 
 

@@ -13,6 +13,7 @@ import json
 import random
 import time
 import uuid
+from collections import Counter
 from collections.abc import AsyncIterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -80,7 +81,7 @@ class Load:
         self.first_tokens: list[float] = []
         self.turn_times: list[float] = []
         self.stream_rates: list[float] = []
-        self.faulty = 0
+        self.faults: list[str] = []
 
     async def user(self) -> None:
         if self.shape.rate:  # Real users are out of step, so their tokens do not share one tick.
@@ -101,8 +102,8 @@ class Load:
                 finally:
                     for read in reads:
                         read.cancel()
-                if broken := len(stalled) + sum(read.exception() is not None for read in done):
-                    self.faulty += broken
+                if broken := ["stalled"] * len(stalled) + [repr(read.exception()) for read in done if read.exception()]:
+                    self.faults += broken
                     return
                 self.turn_times.append(time.time() - began)
 
@@ -123,11 +124,13 @@ class Load:
                     expected += 1
                     self.delays.append(now - float(sent))
             elif data["event"] in ("completed", "failed") and not frame["params"]["namespace"]:
-                self.faulty += not (in_order and expected == self.shape.tokens and data["event"] == "completed")
+                if not (in_order and expected == self.shape.tokens and data["event"] == "completed"):
+                    order = "in order" if in_order else "out of order"
+                    self.faults.append(f"{data['event']} after {expected} of {self.shape.tokens} tokens, {order}")
                 if now > first:
                     self.stream_rates.append((expected - 1) / (now - first))
                 return
-        self.faulty += 1
+        self.faults.append("closed before the run ended")
 
     async def create_thread(self) -> str:
         thread = str(uuid.uuid4())
@@ -227,7 +230,8 @@ async def measure(target: Target, transport: str, shape: Shape, timeout: float =
     runs, deliveries = max(len(load.turn_times), 1), max(len(load.delays), 1)
     return {
         **asdict(shape),
-        "faulty_streams": load.faulty,
+        "faulty_streams": len(load.faults),
+        "faults": dict(Counter(load.faults).most_common(5)),
         "runs_per_s": round(runs / wall, 1),
         "deliveries_per_s": round(deliveries / wall),
         "cpu_ms_per_run": round(cpu / runs * 1e3, 2),
