@@ -68,3 +68,14 @@ def test_init_writes_a_project_whose_tests_pass_and_overwrites_nothing(threadwir
     write("agents.py", "mine")
     assert "would overwrite" in threadwire("init").stderr
     assert (project / "agents.py").read_text() == "mine"
+
+
+def test_the_open_file_limit_is_raised():
+    code = """
+import resource
+from threadwire.cli.service import raise_open_file_limit
+resource.setrlimit(resource.RLIMIT_NOFILE, (256, 2000))
+raise_open_file_limit()
+print(resource.getrlimit(resource.RLIMIT_NOFILE)[0])
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment(), text=True) == "2000\n"

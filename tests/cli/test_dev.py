@@ -139,3 +139,7 @@ def test_an_agent_that_cannot_load_stops_dev(threadwire, write):
     assert 'agents.py", line 2' in result.stderr
     assert "No module named 'not_installed'" in result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_a_model_becomes_the_default_agent(start_dev):
+    assert list(start_dev("--model", "openai/small").agents()) == ["assistant", "echo"]

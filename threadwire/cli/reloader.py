@@ -21,7 +21,8 @@ logger = logging.getLogger("threadwire.dev")
 
 # A run that needs longer is taken over by the next worker, after a reload or at the next start.
 DRAIN_SECONDS = 2
-LONGEST_DRAIN_SECONDS = 30
+# Time to hand its runs back, after which a worker that agent code has blocked is killed.
+EXIT_SECONDS = 3
 RESTART_PAUSE_SECONDS = 0.5
 POLL_SECONDS = 0.02
 
@@ -30,12 +31,13 @@ class WorkerProcess:
     """Starts importing the agents at once. See `dev_worker` for its side of the exchange."""
 
     def __init__(self, environment: dict[str, str]) -> None:
+        self._environment = {PREFIX + "DRAIN_SECONDS": str(DRAIN_SECONDS), "PYTHONUNBUFFERED": "1"} | environment
         self._channel, theirs = socket.socketpair()
         self._channel.setblocking(False)
         with theirs:
             self.process: subprocess.Popen[bytes] = tether.spawn(
                 [sys.executable, "-P", "-m", "threadwire.cli.dev_worker", str(theirs.fileno())],
-                env={PREFIX + "DRAIN_SECONDS": str(DRAIN_SECONDS), "PYTHONUNBUFFERED": "1"} | environment,
+                env=self._environment,
                 pass_fds=[theirs.fileno()],
             )
 
@@ -60,9 +62,10 @@ class WorkerProcess:
             await asyncio.sleep(POLL_SECONDS)
 
     async def drain(self) -> None:
+        seconds = float(self._environment[PREFIX + "DRAIN_SECONDS"].strip() or DRAIN_SECONDS)
         self.process.terminate()
         try:
-            await race(self.exited(), asyncio.sleep(LONGEST_DRAIN_SECONDS))
+            await race(self.exited(), asyncio.sleep(seconds + EXIT_SECONDS))
         finally:
             self.close()
 

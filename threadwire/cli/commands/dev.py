@@ -7,7 +7,6 @@ import logging
 import os
 import shlex
 import signal
-from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
@@ -41,13 +40,15 @@ async def run(args: argparse.Namespace) -> None:
     if settings.redis_url != Settings().redis_url:
         logger.warning("dev runs a Redis of its own, and ignores %sREDIS_URL", PREFIX)
 
-    async with AsyncExitStack() as cleanup:
-        redis = cleanup.enter_context(PrivateRedis(Path(settings.data_dir).expanduser()))
+    with PrivateRedis(Path(settings.data_dir).expanduser()) as redis:
         settings = replace(settings, host=HOST, no_auth=True, redis_url=redis.url)
         flags = {PREFIX + name.upper(): value for name in WORKER_FLAGS if (value := getattr(args, name))}
         reloader = Reloader(project, flags | {PREFIX + "REDIS_URL": redis.url})
-        cleanup.push_async_callback(reloader.close)
-        await race(_signalled(), _serve(settings, redis, reloader))
+        try:
+            await race(_signalled(), _serve(settings, redis, reloader))
+        finally:
+            # A second Ctrl-C cuts the worker's draining short.
+            await race(reloader.close(), _signalled())
 
 
 async def _serve(settings: Settings, redis: PrivateRedis, reloader: Reloader) -> None:
@@ -63,9 +64,9 @@ async def _serve(settings: Settings, redis: PrivateRedis, reloader: Reloader) ->
 
 
 async def _signalled() -> None:
-    """Stands in until the gateway takes over these signals."""
+    """Wait for a request to stop. While the gateway runs, it takes over SIGINT and SIGTERM."""
     signalled = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, signalled.set)
     await signalled.wait()
 
