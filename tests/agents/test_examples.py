@@ -8,9 +8,6 @@ import pytest
 from tests.agents.chat import Chat
 from tests.support.provider import calls, says
 from tests.support.stack import ROOT, Stack, environment
-from threadwire.storage import TenantStorage
-
-needs_store = pytest.mark.skipif(not hasattr(TenantStorage, "store"), reason="this storage has no store")
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +21,6 @@ def stack(env):
         yield stack
 
 
-@needs_store
 async def test_memory_carries_a_fact_to_another_thread(stack, provider):
     provider.script(calls(remember={"topic": "diet", "fact": "Eats no fish."}), says("Noted."), says("Lentils."))
 
@@ -38,7 +34,6 @@ async def test_memory_carries_a_fact_to_another_thread(stack, provider):
 REFUND = (calls(find_order={"order_id": "A-100"}), calls(refund={"order_id": "A-100", "amount": 40}), says("Refunded."))
 
 
-@needs_store
 async def test_a_refund_waits_for_approval(stack, provider):
     provider.script(*REFUND)
     async with Chat(stack, "refunds") as chat:
