@@ -19,6 +19,8 @@ Port = Annotated[int, msgspec.Meta(ge=0, le=65535)]
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     # Redis
     redis_url: str = "redis://127.0.0.1:6379"
+    # How long a gateway or worker that is starting waits for Redis to come up.
+    redis_wait_seconds: Annotated[float, msgspec.Meta(ge=0)] = 60
     partitions: Annotated[int, msgspec.Meta(ge=1, le=256)] | None = None
     wait_for_replicas: Annotated[int, msgspec.Meta(ge=0)] = 0
     replay_seconds: Seconds = 600

@@ -22,7 +22,7 @@ def test_help_imports_no_server(threadwire, arguments):
 
 @pytest.mark.parametrize("command", [["gateway", "--port", "0"], ["worker"], ["status"]])
 def test_a_missing_redis_is_one_message(threadwire, no_redis, command):
-    result = threadwire(*command, "--redis-url", no_redis)
+    result = threadwire(*command, "--redis-url", no_redis, env={"THREADWIRE_REDIS_WAIT_SECONDS": "0"})
     assert result.returncode == 1
     assert result.stderr.startswith("threadwire: cannot use Redis at")
     assert result.stderr.count("\n") == 1

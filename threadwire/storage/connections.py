@@ -5,18 +5,17 @@ Every write is safe to repeat, so a lost reply needs no more than another try.
 
 import asyncio
 import logging
-from collections import defaultdict
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from redis import exceptions
-from redis.asyncio.connection import AbstractConnection
 
 from threadwire.protocol.errors import StorageFull, Unavailable
 from threadwire.storage.keys import Shard
 from threadwire.storage.link import Argument, Link
+from threadwire.storage.links import Links, pauses
 from threadwire.storage.scripts import Refused, Script, pack_arguments
-from threadwire.storage.topology import Address, Topology
+from threadwire.storage.topology import Topology
 
 logger = logging.getLogger(__name__)
 
@@ -29,52 +28,18 @@ PASSING_FAULTS = (
     exceptions.AskError,
     exceptions.TryAgainError,
     exceptions.ClusterDownError,
-    exceptions.ReadOnlyError,
 )
 _PASSING_ERROR_CODES = ("BUSY", "NOREPLICAS", "MISCONF", "UNBLOCKED")
-
-L = TypeVar("L", bound=Link)
-
-
-class Links(Generic[L]):
-    """One link to each server, opened on first use."""
-
-    def __init__(self, topology: Topology, make: Callable[[AbstractConnection, Callable[[Link], None]], L]) -> None:
-        self.by_slot: dict[int, L] = {}
-        self._topology = topology
-        self._make = make
-        self._by_address: dict[Address, L] = {}
-        self._connecting: defaultdict[Address, asyncio.Lock] = defaultdict(asyncio.Lock)
-
-    async def open(self, slot: int) -> L:
-        address = await self._topology.locate(slot)
-        async with self._connecting[address]:
-            if address not in self._by_address:
-                self._by_address[address] = self._make(await self._topology.connect(address), self._discard)
-        link = self.by_slot[slot] = self._by_address[address]
-        return link
-
-    def forget(self, slot: int) -> None:
-        self.by_slot.pop(slot, None)
-        self._topology.forget()
-
-    async def aclose(self) -> None:
-        for link in list(self._by_address.values()):
-            await link.aclose()
-
-    def _discard(self, closed: Link) -> None:
-        self._by_address = {address: link for address, link in self._by_address.items() if link is not closed}
-        self.by_slot = {slot: link for slot, link in self.by_slot.items() if link is not closed}
-        self._topology.forget()
 
 
 class Connections:
     def __init__(self, topology: Topology, patience: float | None, replicas: int = 0) -> None:
         """Raise `Unavailable` after failing for `patience` seconds, or never. Await `replicas` after each command."""
-        self._links = Links(topology, Link)
+        self._links = Links(topology, Link, self._note)
         self._patience = patience
         self._replicas = replicas
-        self._failing = False
+        self._confirmations: WeakKeyDictionary[Link, asyncio.Future[int]] = WeakKeyDictionary()
+        self._fault: Exception | None = None
 
     async def run(self, script: Script, shard: Shard, **arguments: Any) -> Any:
         packed = pack_arguments(arguments)
@@ -89,49 +54,59 @@ class Connections:
             try:
                 return await self._send(link, command)
             except PASSING_FAULTS as fault:
-                self._note(fault, shard)
+                self._links.forget(shard.slot)
+                self._note(fault)
         try:
             async with asyncio.timeout(self._patience):
                 return await self._persist(shard, command)
         except TimeoutError:
-            raise Unavailable from None
+            raise Unavailable from self._fault
 
     async def aclose(self) -> None:
         await self._links.aclose()
 
     async def _persist(self, shard: Shard, command: tuple[Argument, ...]) -> Any:
-        pause = 0.01
-        while True:
+        for pause in pauses():
             try:
                 reply = await self._send(await self._links.open(shard.slot), command)
+                break
             except PASSING_FAULTS as fault:
-                self._note(fault, shard)
+                self._links.forget(shard.slot)
+                self._note(fault)
                 await asyncio.sleep(pause)
-                pause = min(pause * 2, 0.5)
-            else:
-                if self._failing:
-                    self._failing = False
-                    logger.info("Redis answers again")
-                return reply
+        if self._fault:
+            self._fault = None
+            logger.info("Redis answers again")
+        return reply
 
     async def _send(self, link: Link, command: tuple[Argument, ...]) -> Any:
         try:
             reply = await link.send(*command)
+            if self._replicas:
+                await self._confirm(link)
         except exceptions.OutOfMemoryError:
             raise StorageFull from None
+        except (exceptions.ReadOnlyError, exceptions.MasterDownError):
+            # Managed services move a DNS name to the new master, which only a new connection can find.
+            link.close()
+            raise exceptions.TryAgainError("the server is a replica") from None
         except exceptions.ResponseError as error:
             code, *details = str(error).split(maxsplit=2)
             if code == "REFUSED":
                 raise Refused(details[0]) from None
-            if code in _PASSING_ERROR_CODES:
+            if code in _PASSING_ERROR_CODES or str(error).startswith("WAIT cannot be used with replica"):
                 raise exceptions.TryAgainError(str(error)) from None
             raise
-        if self._replicas and await link.send("WAIT", self._replicas, REPLICA_WAIT_MILLISECONDS) < self._replicas:
-            raise Unavailable("too few Redis replicas confirmed the write; repeat it with an idempotency key")
         return reply
 
-    def _note(self, fault: Exception, shard: Shard) -> None:
-        self._links.forget(shard.slot)
-        if not self._failing:
-            self._failing = True
+    async def _confirm(self, link: Link) -> None:
+        # Replies come in order, so a WAIT that is still unanswered was sent after our write, and covers it.
+        if not (confirmation := self._confirmations.get(link)) or confirmation.done():
+            confirmation = self._confirmations[link] = link.send("WAIT", self._replicas, REPLICA_WAIT_MILLISECONDS)
+        if await asyncio.shield(confirmation) < self._replicas:
+            raise Unavailable("too few Redis replicas confirmed the write; repeat it with an idempotency key")
+
+    def _note(self, fault: Exception) -> None:
+        if not self._fault:
             logger.warning("Redis is not answering, retrying: %s", str(fault) or type(fault).__name__)
+        self._fault = fault

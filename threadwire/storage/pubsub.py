@@ -8,9 +8,10 @@ from typing import Any, Protocol
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import ResponseError
 
-from threadwire.storage.connections import PASSING_FAULTS, Links
+from threadwire.storage.connections import PASSING_FAULTS
 from threadwire.storage.keys import Shard
 from threadwire.storage.link import Link
+from threadwire.storage.links import Links
 from threadwire.storage.topology import Topology
 
 
@@ -100,7 +101,7 @@ class PubSub:
     async def _join(self, channel: _Channel, *, again: bool) -> None:
         while not channel.link or channel.link.closed:
             try:
-                channel.link = self._links.by_slot.get(channel.slot) or await self._links.open(channel.slot)
+                channel.link = await self._links.open(channel.slot)
                 await channel.link.send("SSUBSCRIBE", channel.name)
             except PASSING_FAULTS:
                 self._links.forget(channel.slot)

@@ -1,32 +1,33 @@
 """Opening storage, and the handle through which one tenant's data is reached."""
 
+import asyncio
 import contextlib
 import functools
+import itertools
+import logging
+import time
 from collections.abc import AsyncIterator
 
-from redis.exceptions import AuthenticationError, RedisError
-
-from threadwire.protocol.errors import SetupError, StorageFull, Unavailable
 from threadwire.protocol.ids import Scope
 from threadwire.protocol.tenants import Quotas
 from threadwire.settings import Settings
 from threadwire.storage.accounts import Accounts
 from threadwire.storage.agents import AgentRegistry
 from threadwire.storage.connections import Connections
-from threadwire.storage.keys import DEFAULT_PARTITIONS, FORMAT_VERSION, KeySpace, Shard
+from threadwire.storage.keys import KeySpace
 from threadwire.storage.log import EventLog
 from threadwire.storage.partitions import Partitions, TenantPartitions
+from threadwire.storage.preflight import NotUpYet, check_server
 from threadwire.storage.pubsub import PubSub
 from threadwire.storage.queue import Queue
 from threadwire.storage.runs import Runs
-from threadwire.storage.scripts import Script
 from threadwire.storage.store import ItemStore
 from threadwire.storage.threads import Threads
 from threadwire.storage.topology import Topology
 
-PATIENCE_SECONDS = 3.0
+logger = logging.getLogger(__name__)
 
-_FORMAT = Script("format")
+PATIENCE_SECONDS = 3.0
 
 
 class Storage:
@@ -47,6 +48,7 @@ class Storage:
         topology = Topology(settings.redis_url)
         keys = KeySpace(topology.database)
         async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(topology.aclose)
 
             def connections(patience: float | None, replicas: int = 0) -> Connections:
                 made = Connections(topology, patience, replicas)
@@ -54,7 +56,7 @@ class Storage:
                 return made
 
             async with contextlib.aclosing(connections(PATIENCE_SECONDS)) as first:
-                shards = await _check_server(topology, first, keys, settings.partitions)
+                shards = await check_server(topology, first, keys, settings.partitions)
             redis = connections(None if patient else PATIENCE_SECONDS)
             # WAIT blocks its connection, so it gets one to itself.
             replicas = settings.wait_for_replicas
@@ -93,30 +95,16 @@ class TenantStorage:
         return EventLog(self.partitions, self._storage.pubsub, thread_id)
 
 
-async def _check_server(topology: Topology, redis: Connections, keys: KeySpace, wanted: int | None) -> list[Shard]:
-    """Refuse a server that cannot keep our promises, and return the partitions recorded in it."""
-    # This key's name must never depend on the version that it records.
-    record = Shard("threadwire:{format}:", keys.shard("format").slot)
-    try:
-        await topology.locate(record.slot)
-        version, count = await redis.run(
-            _FORMAT, record, version=FORMAT_VERSION, partitions=wanted or DEFAULT_PARTITIONS
-        )
-        shards = keys.partitions(int(count))
-        memories = [(await redis.call(shard, "INFO", "memory")).decode().split() for shard in shards]
-    except AuthenticationError:
-        raise SetupError(f"Redis at {topology} refused the login; put the right password in the Redis URL") from None
-    except (RedisError, OSError, Unavailable, StorageFull) as error:
-        raise SetupError(
-            f"cannot use Redis at {topology} ({str(error) or 'no answer'}). Start Redis 7 or Valkey there, "
-            "point --redis-url at one, or run `threadwire dev`, which starts its own"
-        ) from None
-    if int(version) != FORMAT_VERSION:
-        raise SetupError(f"Redis holds data in format {int(version)}, and this is format {FORMAT_VERSION}; upgrade")
-    if wanted not in (None, len(shards)):
-        raise SetupError(f"Redis was set up with {len(shards)} partitions, not {wanted}; unset THREADWIRE_PARTITIONS")
-    if any("maxmemory_policy:noeviction" not in memory for memory in memories):
-        raise SetupError(
-            f"Redis at {topology} may evict keys, which would lose data; set `maxmemory-policy noeviction`"
-        )
-    return shards
+async def wait_for_redis(settings: Settings) -> None:
+    """A service is often started a moment before its Redis, or while that loads its data."""
+    deadline = time.monotonic() + settings.redis_wait_seconds
+    for tries in itertools.count():
+        try:
+            async with Storage.open(settings):
+                return
+        except NotUpYet as error:
+            if time.monotonic() >= deadline:
+                raise
+            if not tries:
+                logger.warning("%s. Waiting up to %g s for it", error, settings.redis_wait_seconds)
+            await asyncio.sleep(0.25)

@@ -12,7 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(args: argparse.Namespace) -> None:
     from gateway.server import serve
+    from threadwire.storage.storage import wait_for_redis
 
     settings = read_settings(args)
     prepare_process(settings)
+    await wait_for_redis(settings)
     await serve(settings)

@@ -11,9 +11,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace) -> None:
+    from threadwire.storage.storage import wait_for_redis
     from workers.loading import load_runners
     from workers.worker import serve
 
     settings = read_settings(args)
     prepare_process(settings)
-    await serve(settings, await load_runners(settings))
+    runners = await load_runners(settings)
+    await wait_for_redis(settings)
+    await serve(settings, runners)
