@@ -1,0 +1,1 @@
+"""The Python client: streams over a WebSocket, and everything else over REST."""
