@@ -24,6 +24,8 @@ from threadwire.storage.scripts import Script
 
 KEY_PREFIX = "tw_"
 PORTION = 1000
+# How often gateways ask whether anything has changed.
+REVIEW_SECONDS = 1.0
 
 _KEY = re.compile(KEY_PREFIX + r"([0-9a-f]{16})_[0-9a-f]{56}")
 _SEAL_LENGTH = 16
