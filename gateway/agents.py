@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable, Container
 from typing import Any
 
 import jsonschema_rs
@@ -11,6 +12,7 @@ from threadwire.protocol.codec import convert
 from threadwire.protocol.errors import InvalidArgument, NoSuchAgent, NotSupported, Unavailable
 from threadwire.protocol.messages import normalize_messages
 from threadwire.protocol.runs import RunConfig, RunSpec
+from threadwire.protocol.tenants import Tenant
 from threadwire.storage.agents import AgentRegistry
 
 FRESH_SECONDS = 0.5
@@ -75,24 +77,25 @@ class AgentDirectory:
         await self._refresh()
         return [agent.info for agent in self._agents.values()]
 
-    async def get(self, agent_id: str | None) -> Agent:
-        """The agent of that id, or the default one."""
+    async def get(self, agent_id: str | None, among: Container[str] | None = None) -> Agent:
+        """The agent of that id, or the default one. Any that is not `among` those given is as good as missing."""
         if time.monotonic() - self._read_at > STALE_SECONDS:
             # After a quiet spell the copy may be of any age. It still serves if the registry is slow to answer.
             await asyncio.wait([self._start_refresh()], timeout=STALE_WAIT_SECONDS)
-        if agent := self._find(agent_id):
+        if agent := self._find(agent_id, among):
             if time.monotonic() - self._read_at > FRESH_SECONDS:
                 self._start_refresh()
             return agent
         await self._refresh()
-        if agent := self._find(agent_id):
+        if agent := self._find(agent_id, among):
             return agent
         if not self._agents and not agent_id:
             raise Unavailable("no worker has announced an agent yet; start one with `threadwire worker`")
         raise NoSuchAgent(agent_id)
 
-    def _find(self, agent_id: str | None) -> Agent | None:
-        return self._agents.get(agent_id) if agent_id else next(iter(self._agents.values()), None)
+    def _find(self, agent_id: str | None, among: Container[str] | None) -> Agent | None:
+        names = [agent_id] if agent_id else self._agents
+        return next((self._agents.get(name) for name in names if among is None or name in among), None)
 
     async def _refresh(self) -> None:
         await asyncio.shield(self._start_refresh())
@@ -111,3 +114,18 @@ class AgentDirectory:
             for info in infos
         }
         self._read_at = time.monotonic()
+
+
+class VisibleAgents:
+    """The directory as one tenant sees it."""
+
+    def __init__(self, directory: AgentDirectory, tenant: Callable[[], Awaitable[Tenant]]) -> None:
+        self._directory = directory
+        self._tenant = tenant
+
+    async def all(self) -> list[AgentInfo]:
+        among = (await self._tenant()).agents
+        return [info for info in await self._directory.all() if among is None or info.id in among]
+
+    async def get(self, agent_id: str | None) -> Agent:
+        return await self._directory.get(agent_id, (await self._tenant()).agents)

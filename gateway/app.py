@@ -1,6 +1,7 @@
 """The Starlette app: every dialect's routes, at the root and under the prefix that forces a dialect."""
 
 from starlette.applications import Starlette
+from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route, WebSocketRoute
@@ -11,6 +12,7 @@ from gateway.caller import Services
 from gateway.dialect import SPEC
 from gateway.dispatch import Resource, SocketResource
 from gateway.failures import error_body
+from gateway.request_ids import RequestIds
 
 TABLES = [(SPEC, rest.ROUTES), (langgraph.DIALECT, langgraph.ROUTES), (SPEC, auth.routes)]
 PREFIXES = ["", langgraph.PREFIX]
@@ -29,7 +31,8 @@ def create_app(services: Services) -> Starlette:
     for prefix in PREFIXES:
         routes += [WebSocketRoute(prefix + path, sockets) for path in SOCKET_PATHS]
         routes += [Route(prefix + path, resources[path]) for path in sorted(resources, key=_precedence)]
-    app = Starlette(routes=routes, exception_handlers={404: _no_such_route})
+    middleware = [Middleware(RequestIds), *services.gate.browsers.middleware()]
+    app = Starlette(routes=routes, middleware=middleware, exception_handlers={404: _no_such_route})
     app.router.redirect_slashes = False
     return app
 

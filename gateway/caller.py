@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from gateway.agents import AgentDirectory
+from gateway.agents import AgentDirectory, VisibleAgents
 from gateway.dialect import Dialect
 from gateway.streaming.hub import Hub
+from threadwire.protocol.tenants import Tenant
 from threadwire.settings import Settings
 from threadwire.storage import Storage, TenantStorage
 
@@ -29,3 +30,10 @@ class Caller:
     data: TenantStorage
     """The only way to storage, bound to the credential's tenant and user."""
     dialect: Dialect
+
+    @property
+    def agents(self) -> VisibleAgents:
+        return VisibleAgents(self.services.agents, self.tenant)
+
+    async def tenant(self) -> Tenant:
+        return await self.services.gate.tenant_of(self.admission)

@@ -53,8 +53,9 @@ async def execute(caller: Caller, thread_id: str, request: Command) -> Reply:
         if request.method in ("subscription.subscribe", "subscription.unsubscribe", "subscription.reconnect"):
             raise NotSupported(f"{request.method} needs a WebSocket; over HTTP, each event stream is a subscription")
         raise UnknownCommand(f"there is no command {request.method!r}")
-    await caller.services.gate.permit(caller.admission, method.access)
-    return await method.handler(caller, thread_id, read_params(request.params or {}, method.params))
+    stores = len(encode(request.params)) if method.access is Access.WRITE and request.method != "run.cancel" else None
+    async with await caller.services.gate.permit(caller.admission, method.access, stores):
+        return await method.handler(caller, thread_id, read_params(request.params or {}, method.params))
 
 
 def success_reply(request: Command, reply: Reply, dialect: Dialect) -> bytes:

@@ -1,5 +1,6 @@
 """From an ASGI request to its handler: admission, the body, the dialect, and the answer to a refusal."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -40,8 +41,13 @@ class Resource:
             await error_body(405, "method_not_allowed", f"use {allowed}", {"allow": allowed})(scope, receive, send)
             return
         try:
-            endpoint, call = await self._receive_call(request, rivals)
-            await (await endpoint.respond(call))(scope, receive, send)
+            endpoint, call, size = await self._receive_call(request, rivals)
+            gate = self._services.gate
+            # Held from the start, so that a tenant with no connection to spare is refused before it has a run.
+            async with gate.hold(call.admission, call.outlet) if endpoint.stays_open else contextlib.nullcontext():
+                async with await gate.permit(call.admission, endpoint.access, None if endpoint.frees else size):
+                    response = await endpoint.respond(call)
+                await response(scope, receive, send)
         except ClientDisconnect:
             pass
         except Exception as error:
@@ -49,11 +55,11 @@ class Resource:
 
     async def _receive_call(
         self, request: Request, rivals: dict[str, tuple[Endpoint, Dialect]]
-    ) -> tuple[Endpoint, Call]:
+    ) -> tuple[Endpoint, Call, int]:
         services = self._services
         endpoint, dialect = next(iter(rivals.values()))
-        # Nothing is read from a caller who has not been admitted.
-        admission = await services.gate.admit(request, endpoint.access)
+        # Nothing is read from a caller who has not been admitted, so the strictest of the rivals sets the bar.
+        admission = await services.gate.admit(request, max(rival.access for rival, _ in rivals.values()))
         body = b"" if request.method == "GET" else await _read_body(request, services.settings.max_body_bytes)
         json = parse(body) if body else None
         picked = self._pick_dialect(request, json)
@@ -61,7 +67,8 @@ class Resource:
             endpoint, dialect = rivals[picked.name][0], picked
         elif endpoint.follows_caller:
             dialect = picked
-        return endpoint, Call(services, admission, services.storage.tenant(admission.scope), dialect, request, json)
+        data = services.storage.tenant(admission.scope)
+        return endpoint, Call(services, admission, data, dialect, request, json), len(body)
 
 
 class SocketResource:

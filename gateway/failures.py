@@ -5,9 +5,9 @@ import math
 
 from starlette.responses import Response
 
+from gateway.request_ids import request_id
 from threadwire.protocol.codec import encode
 from threadwire.protocol.errors import ThreadwireError, Unauthenticated
-from threadwire.protocol.ids import new_nonce
 
 logger = logging.getLogger(__name__)
 
@@ -15,9 +15,8 @@ logger = logging.getLogger(__name__)
 def make_public(error: Exception) -> ThreadwireError:
     if isinstance(error, ThreadwireError):
         return error
-    request_id = new_nonce()
-    logger.error("Request %s failed", request_id, exc_info=error)
-    return ThreadwireError(f"the gateway failed; its log has the details under request {request_id}")
+    logger.error("Request %s failed", request_id.get(), exc_info=error)
+    return ThreadwireError(f"the gateway failed; its log has the details under request {request_id.get()}")
 
 
 def error_response(error: ThreadwireError) -> Response:

@@ -83,6 +83,16 @@ class Endpoint:
         self.query = msgspec.defstruct("Query", queried, kw_only=True) if queried else None
         self._lists = {name for name, kind, _ in queried if "list[" in str(kind)}
 
+    @property
+    def stays_open(self) -> bool:
+        """Whether it starts a run and then holds the connection."""
+        return self.access is Access.WRITE and self.path.endswith(("/wait", "/stream"))
+
+    @property
+    def frees(self) -> bool:
+        """Whether it only deletes or stops things, which a tenant that has no room left must be able to do."""
+        return self.method == "DELETE" or self.path.endswith(("/cancel", "/prune"))
+
     async def respond(self, call: Call) -> Response:
         arguments = {
             name: parse_id(value, name) if name in UUID_PARAMETERS else value

@@ -29,6 +29,7 @@ BACKLOG = 4096
 SHUTDOWN_SECONDS = 5
 # Longer than load balancers keep an idle connection, so that they never send a request into one as it closes.
 KEEP_ALIVE_SECONDS = 75
+MAX_HEAD_BYTES = 64 * 1024
 
 
 async def serve(settings: Settings, listener: socket.socket | None = None) -> None:
@@ -130,7 +131,51 @@ class _WithOutlet(asyncio.Protocol):
 
 
 class _HttpProtocol(_WithOutlet, HttpToolsProtocol):
+    """uvicorn itself limits neither the size of a request's head nor the time that it takes to arrive."""
+
     wrap = http_chunk
+    _head_bytes = 0
+    _head_deadline: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._await_head()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_awaiting_head()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._head_bytes += len(data)
+        super().data_received(data)
+        if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"a request's URL and headers may be {MAX_HEAD_BYTES} bytes long")
+        elif self in self.connections and (not self.cycle or self.cycle.response_complete):
+            # It has not become a WebSocket, and no request is being answered.
+            self._await_head()
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = 0
+        self._stop_awaiting_head()
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
+
+    def on_response_complete(self) -> None:
+        # A proxy may send another caller's request next, which must not inherit the end of this one's credential.
+        if self._outlet and self._outlet.ended.done():
+            self._outlet = None
+        super().on_response_complete()
+
+    def _await_head(self) -> None:
+        self._head_deadline = self._head_deadline or self.loop.call_later(KEEP_ALIVE_SECONDS, self.transport.close)
+
+    def _stop_awaiting_head(self) -> None:
+        if self._head_deadline:
+            self._head_deadline.cancel()
+            self._head_deadline = None
 
     def on_message_begin(self) -> None:
         super().on_message_begin()

@@ -27,18 +27,19 @@ async def start_run(
 ) -> RunRecord:
     """Check and accept a run. An empty `spec.agent_id` means the default agent; no `thread_id`, a new thread."""
     spec = await caller.dialect.prepare_run(caller, spec)
-    agent = await caller.services.agents.get(spec.agent_id)
+    agent = await caller.agents.get(spec.agent_id)
     spec = msgspec.structs.replace(spec, agent_id=agent.info.id, user=caller.data.scope.user)
     agent.check(spec)
     if checkpoint_id := spec.config.get("configurable", {}).get("checkpoint_id"):
         spec.checkpoint_id = spec.checkpoint_id or convert(checkpoint_id, str)
-    return await caller.data.runs.start(
-        thread_id,
-        spec,
-        create_thread=create_thread or thread_id is None,
-        idempotency=idempotency,
-        awaited=caller.dialect.awaits_runs,
-    )
+    async with caller.services.storage.quotas.starting_run(await caller.tenant()):
+        return await caller.data.runs.start(
+            thread_id,
+            spec,
+            create_thread=create_thread or thread_id is None,
+            idempotency=idempotency,
+            awaited=caller.dialect.awaits_runs,
+        )
 
 
 async def send_input(caller: Caller, thread_id: str, spec: RunSpec, idempotency: Idempotency | None) -> RunRecord:
@@ -129,7 +130,7 @@ async def wait_while_connected(
 
 async def cancel_if_abandoned(caller: Caller, run: RunRecord, outlet: Outlet) -> None:
     """A connection that the gateway ended, say to shut down, is not a client that lost interest."""
-    if outlet.ended.result() is None:
+    if outlet.ended.result() is None and caller.admission.role != "read_only":
         with contextlib.suppress(NotFound, Unavailable):
             await caller.data.runs.cancel(run.id, "interrupt", "its client disconnected")
 

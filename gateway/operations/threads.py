@@ -55,7 +55,7 @@ async def update_thread(
     if values is None and checkpoint_id is None and as_node is None:
         return await threads.patch(thread_id, metadata)
     thread = await threads.get(thread_id)
-    if thread.agent_id and (await caller.services.agents.get(thread.agent_id)).info.kind == "graph":
+    if thread.agent_id and (await caller.agents.get(thread.agent_id)).info.kind == "graph":
         await _update_graph(caller, thread, values, checkpoint_id, as_node)
         return await threads.patch(thread_id, metadata) if metadata else await threads.get(thread_id)
     if as_node is not None:
@@ -73,10 +73,17 @@ async def update_thread(
     return await threads.patch(thread_id, metadata, merge, checkpoint_id)
 
 
+async def duplicate(caller: Caller, thread_id: str, checkpoint_id: str | None = None) -> ThreadRecord:
+    """Copy a thread. The request is small, so the quota has to be asked about what it would store."""
+    size = (await caller.data.threads.get(thread_id)).stored_bytes
+    async with caller.services.storage.quotas.storing(await caller.tenant(), size):
+        return await caller.data.threads.copy(thread_id, checkpoint_id)
+
+
 async def fork(caller: Caller, thread_id: str, checkpoint_id: str, spec: RunSpec) -> RunRecord:
     """Start a run on a copy of the thread as it was at a checkpoint."""
     source = await caller.data.threads.get(thread_id)
-    copy = await caller.data.threads.copy(thread_id, checkpoint_id)
+    copy = await duplicate(caller, thread_id, checkpoint_id)
     # The copy has had no run of its own to take settings from.
     copy.run_id = source.run_id
     try:

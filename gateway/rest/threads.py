@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from gateway.auth.gate import Access
-from gateway.operations.threads import update_thread, with_states
+from gateway.operations.threads import duplicate, update_thread, with_states
 from gateway.rest.paging import Limit, Paged
 from gateway.routing import Call, Routes
 from threadwire.protocol.commands import Closed
@@ -120,7 +120,7 @@ async def delete_thread(call: Call, thread_id: str) -> None:
 @routes.add("POST /threads/{thread_id}/copy", Access.WRITE)
 async def copy_thread(call: Call, thread_id: str) -> Thread:
     """Copy a thread's metadata, state and history."""
-    return await _show(call, await call.data.threads.copy(thread_id))
+    return await _show(call, await duplicate(call, thread_id))
 
 
 @routes.add("GET /threads/{thread_id}/history", Access.READ)

@@ -99,10 +99,11 @@ class ThreadSocket:
         try:
             if command.method in _SUBSCRIPTION_COMMANDS:
                 async with self._changing:
-                    await caller.services.gate.permit(caller.admission, Access.READ)
+                    await caller.services.gate.count_request(caller.admission)
                 await _SUBSCRIPTION_COMMANDS[command.method](self, caller, command)
                 return
             async with self._changing if asyncio.current_task() in self._changes else contextlib.nullcontext():
+                await caller.services.gate.count_request(caller.admission)
                 reply = await execute(caller, self._thread_id, command)
             await self._outlet.drain()
             self._send(success_reply(command, reply, caller.dialect))

@@ -29,6 +29,7 @@ class ThreadRecord(msgspec.Struct, kw_only=True):
     message_count: int = 0
     value_count: int = 0
     """The sizes of the two pools."""
+    stored_bytes: int = 0
 
     def __post_init__(self) -> None:
         self.interrupts.sort(key=lambda interrupt: interrupt.seq)

@@ -20,10 +20,12 @@ from threadwire.storage.partitions import Partitions, TenantPartitions
 from threadwire.storage.preflight import NotUpYet, check_server
 from threadwire.storage.pubsub import PubSub
 from threadwire.storage.queue import Queue
+from threadwire.storage.quotas import QuotaKeeper
 from threadwire.storage.runs import Runs
 from threadwire.storage.store import ItemStore
 from threadwire.storage.threads import Threads
 from threadwire.storage.topology import Topology
+from threadwire.storage.usage import Meters
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +42,8 @@ class Storage:
         self.agents = AgentRegistry(self.redis, keys.shard("registry"))
         first_quotas = Quotas(stored_bytes=settings.new_tenant_bytes or None)
         self.accounts = Accounts(self.redis, keys.shard("accounts"), first_quotas)
+        self.meters = Meters(partitions, keys)
+        self.quotas = QuotaKeeper(self.redis, keys, self.meters)
 
     @classmethod
     @contextlib.asynccontextmanager

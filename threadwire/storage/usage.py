@@ -12,8 +12,6 @@ from threadwire.storage.partitions import Partitions, TenantPartitions
 from threadwire.storage.scripts import Script
 
 MAX_DAYS = 400
-# The purposes of a tenant's own shards that count what they hold under `bytes`.
-CHARGED_SHARDS = ("store",)
 
 _READ_METER = Script("read_meter")
 _READ_USAGE = Script("read_usage")
@@ -32,13 +30,9 @@ class Meters:
 
     async def read(self, tenant: str) -> Reading:
         partitions = TenantPartitions(self._partitions, Scope(tenant))
-        shards = [self._keys.shard(purpose, tenant) for purpose in CHARGED_SHARDS]
-        replies = await asyncio.gather(
-            *(partitions.run(_READ_METER, shard) for shard in partitions.shards),
-            *(partitions.redis.call(shard, "GET", shard.prefix + "bytes") for shard in shards),
-        )
-        stored_bytes, runs, tokens = map(sum, zip(*replies[: -len(shards)], strict=True))
-        return Reading(stored_bytes + sum(int(size or 0) for size in replies[-len(shards) :]), runs, tokens)
+        shards = [*partitions.shards, self._keys.shard("store", tenant)]
+        replies = await asyncio.gather(*(partitions.run(_READ_METER, shard) for shard in shards))
+        return Reading(*map(sum, zip(*replies, strict=True)))
 
     async def usage(self, tenant: str, days: int) -> Usage:
         partitions = TenantPartitions(self._partitions, Scope(tenant))
@@ -57,5 +51,5 @@ class Meters:
 
 def _describe_day(number: int, counters: Counter[str]) -> DayUsage:
     names = sorted({field.partition(":")[2] for field in counters if ":" in field})
-    models = {name: ModelUsage(counters[f"input:{name}"], counters[f"output:{name}"]) for name in names}
+    models = {name: ModelUsage(counters[f"in:{name}"], counters[f"out:{name}"]) for name in names}
     return DayUsage(date(1970, 1, 1) + timedelta(number), counters["runs"], counters["tokens"], models)

@@ -1,5 +1,5 @@
 #!lua flags=no-writes
--- A tenant's part of one partition: stored bytes, unfinished runs, and today's model tokens.
+-- A tenant's part of one shard: stored bytes, unfinished runs, and today's model tokens.
 --#include index
 
 local space = PREFIX .. args.tenant .. ':'
