@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable
 
 from threadwire.protocol.errors import Unavailable
+from threadwire.protocol.ids import new_nonce
 from threadwire.storage.keys import Shard
 from threadwire.storage.queue import SUSPECT_MARK, Claim, Queue
 
@@ -27,6 +28,7 @@ class Claimer:
         self._suspects: dict[Shard, None] = {}
         self._holds_suspect = False
         self._claiming: dict[Shard, asyncio.Task[None]] = {}
+        self._unanswered: dict[tuple[Shard, bool], str] = {}
         self._closed = False
 
     def wake(self, shard: Shard, lane: str, *, fresh: bool) -> None:
@@ -36,10 +38,20 @@ class Claimer:
             (self._fresh if fresh else self._backlog)[shard] = None
         self._dispatch()
 
+    def reached(self, shard: Shard) -> None:
+        """Repeat any claim whose reply an outage took, before the leases that it may have won lapse."""
+        for suspect, waiting in ((True, self._suspects), (False, self._backlog)):
+            if (shard, suspect) in self._unanswered:
+                waiting[shard] = None
+                self._dispatch()
+
     def release(self, claim: Claim) -> None:
         self._free += 1
+        self.acquit(claim)
+
+    def acquit(self, claim: Claim) -> None:
         if claim.suspect:
-            self._holds_suspect = False
+            claim.suspect = self._holds_suspect = False
         self._dispatch()
 
     def close(self) -> list[asyncio.Task[None]]:
@@ -48,7 +60,7 @@ class Claimer:
         return list(self._claiming.values())
 
     def _dispatch(self) -> None:
-        while self._free and not self._closed:
+        while self._free > 0 and not self._closed:
             # One suspect at a time: if this worker dies too, there is no doubt about which run to blame.
             if not self._holds_suspect and (shard := self._take(self._suspects)):
                 self._holds_suspect = True
@@ -78,12 +90,13 @@ class Claimer:
 
     async def _claim(self, shard: Shard, limit: int, suspect: bool) -> None:
         claims: list[Claim] = []
+        fence = self._unanswered.pop((shard, suspect), None) or new_nonce()
         try:
-            claims, more = await self._queue.claim(shard, self._suspect_lanes if suspect else self._lanes, limit)
+            claims, more = await self._queue.claim(shard, self._suspect_lanes if suspect else self._lanes, limit, fence)
             if more:
                 (self._suspects if suspect else self._backlog)[shard] = None
         except Unavailable:
-            pass  # The next heartbeat that gets through reports what is waiting.
+            self._unanswered[shard, suspect] = fence
         finally:
             del self._claiming[shard]
             self._free += limit - len(claims)

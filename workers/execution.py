@@ -1,7 +1,9 @@
 """Seeing one claimed run through to its end, whatever the agent does."""
 
 import asyncio
+import contextlib
 import logging
+from collections.abc import Callable
 
 from threadwire.protocol.errors import NoSuchThread, ThreadwireError
 from threadwire.storage import Storage
@@ -23,11 +25,14 @@ _ENDINGS = {
 
 
 class Execution:
-    def __init__(self, storage: Storage, shard: Shard, claim: Claim, runner: Runner) -> None:
+    def __init__(
+        self, storage: Storage, shard: Shard, claim: Claim, runner: Runner, on_acquitted: Callable[[Claim], None]
+    ) -> None:
         self.shard = shard
         self.claim = claim
         self._storage = storage
         self._runner = runner
+        self._on_acquitted = on_acquitted
         self._attempt: Attempt | None = None
         self._stop: Stop | None = None
         self._draining = False
@@ -58,6 +63,7 @@ class Execution:
         attempt.draining = self._draining
         attempt.outbox.stopped.add_done_callback(self._on_outbox_stopped)
         deadline = asyncio.get_running_loop().call_later(claim.remaining_ms / 1000, self.stop, Stop.TIMED_OUT)
+        trial = asyncio.create_task(self._stand_trial(attempt, claim.trial_ms)) if claim.trial_ms else None
         try:
             status, reason, pause = await self._run_agent(attempt)
             await attempt.finish(status, reason, pause.interrupts if pause else None)
@@ -65,7 +71,17 @@ class Execution:
             logger.info("Left a run that is no longer this worker's", extra=self._labels())
         finally:
             deadline.cancel()
+            if trial:
+                trial.cancel()
             attempt.outbox.stopped.cancel()
+
+    async def _stand_trial(self, attempt: Attempt, milliseconds: int) -> None:
+        """Strike the crashes off a run that outlives them, so that a long one is not failed for its neighbours'."""
+        await asyncio.sleep(milliseconds / 1000)
+        attempt.outbox.set(acquitted=True)
+        with contextlib.suppress(Fenced):
+            await attempt.flush()
+            self._on_acquitted(self.claim)
 
     async def _run_agent(self, attempt: Attempt) -> tuple[str, str | None, Pause | None]:
         if attempt.spec.answers and not any(asked.id in attempt.spec.answers for asked in attempt.interrupts):

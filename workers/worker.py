@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import os
-import signal
 import socket
 from collections.abc import Sequence
 
@@ -20,6 +19,7 @@ from workers.claims import Claimer
 from workers.execution import Execution
 from workers.heartbeat import heartbeat
 from workers.runner import Runner
+from workers.shutdown import stop_signal
 from workers.store import keep_sweeping
 
 logger = logging.getLogger(__name__)
@@ -31,10 +31,8 @@ async def serve(settings: Settings, runners: Sequence[Runner]) -> None:
     """Run until SIGTERM or SIGINT. The runners are prepared already, and the first is the default agent."""
     # A run's writes wait out any outage. A claim gives up, so that one lost shard does not tie up the slots.
     async with Storage.open(settings) as storage, Storage.open(settings, patient=True) as run_storage:
-        stopping = asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-        await Worker(settings, storage, run_storage, runners).work_until(stopping)
+        with stop_signal(settings.drain_seconds + HAND_BACK_SECONDS) as stopping:
+            await Worker(settings, storage, run_storage, runners).work_until(stopping)
 
 
 class Worker:
@@ -71,7 +69,8 @@ class Worker:
                 execution.stop(Stop.CANCELLED)
 
     def _start(self, shard: Shard, claim: Claim) -> None:
-        execution = Execution(self._run_storage, shard, claim, self._runners[claim.run.spec.agent_id])
+        runner = self._runners[claim.run.spec.agent_id]
+        execution = Execution(self._run_storage, shard, claim, runner, self._claimer.acquit)
         self._executions[claim.lease] = execution
         execution.task.add_done_callback(lambda _: self._forget(execution))
         if self._draining:
@@ -94,6 +93,7 @@ class Worker:
                     execution.stop(why)
         if tick.takeovers:
             logger.warning("Reclaimed %d runs from a worker that stopped answering", tick.takeovers)
+        self._claimer.reached(shard)
         for lane in tick.waiting:
             self._claimer.wake(shard, lane, fresh=False)
 
@@ -117,18 +117,28 @@ class Worker:
 
     async def _drain(self) -> None:
         self._draining = True
-        await asyncio.gather(*self._claimer.close())
         for execution in self._executions.values():
             execution.drain()
+        claiming = self._claimer.close()
         logger.info("draining %d runs", len(self._executions))
-        await self._wait_for_runs(self._settings.drain_seconds)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(self._settings.drain_seconds):
+                await _all_done(claiming)
+                await self._runs_done()
         for execution in self._executions.values():
             execution.stop(Stop.HANDED_BACK)
-        await self._wait_for_runs(HAND_BACK_SECONDS)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(HAND_BACK_SECONDS):
+                await self._runs_done()
 
-    async def _wait_for_runs(self, seconds: float) -> None:
-        if self._executions:
-            await asyncio.wait([execution.task for execution in self._executions.values()], timeout=seconds)
+    async def _runs_done(self) -> None:
+        await _all_done([execution.task for execution in self._executions.values()])
+
+
+async def _all_done(tasks: list[asyncio.Task[None]]) -> None:
+    """Unlike `gather`, this leaves the tasks running if it is cancelled."""
+    if tasks:
+        await asyncio.wait(tasks)
 
 
 class _Wakes:

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from threadwire.protocol.ids import Scope, new_nonce
+from threadwire.protocol.ids import Scope
 from threadwire.protocol.runs import RunRecord, RunSpec
 from threadwire.protocol.state import Interrupt
 from threadwire.protocol.threads import ThreadRecord
@@ -47,6 +47,8 @@ class Claim(msgspec.Struct):
     """Runs that this one displaced before they had saved their input."""
     interrupts: list[Interrupt]
     """What the thread was paused on, answered or not."""
+    trial_ms: int | None = None
+    """For a run whose worker died: how long this attempt must last to show that the run was not the cause."""
 
     @property
     def scope(self) -> Scope:
@@ -90,11 +92,9 @@ class Queue:
         """Hear `ready <lane>` and `cancel <run id>`."""
         await self._pubsub.listen(shard, shard.prefix + "@wake", listener)
 
-    async def claim(self, shard: Shard, lanes: list[str], limit: int) -> tuple[list[Claim], bool]:
-        """Lease up to `limit` runs. Also says whether more are waiting."""
-        more, *claims = await self._partitions.run(
-            _CLAIM, shard, lanes=lanes, limit=limit, once=new_nonce(), **self._terms
-        )
+    async def claim(self, shard: Shard, lanes: list[str], limit: int, fence: str) -> tuple[list[Claim], bool]:
+        """Lease up to `limit` runs, or return those leased under `fence` before. Also says whether more are waiting."""
+        more, *claims = await self._partitions.run(_CLAIM, shard, lanes=lanes, limit=limit, once=fence, **self._terms)
         return list(map(_decode_claim, claims)), bool(more)
 
     async def tick(self, shard: Shard, leases: Iterable[tuple[str, str]]) -> Tick:

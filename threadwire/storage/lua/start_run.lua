@@ -5,7 +5,11 @@
 local MAX_QUEUED = 1000
 
 local existing = find_run(args.run_id)
-if existing then return describe_run(existing) end
+if existing then
+  -- Since Redis 7.2, WAIT covers only what its own connection has written.
+  update(existing, {updated = existing.updated})
+  return describe_run(existing)
+end
 local accepted_key = PREFIX .. args.tenant .. ':accepted:' .. args.run_id
 if args.remember_seconds and redis.call('EXISTS', accepted_key) == 1 then refuse('gone') end
 

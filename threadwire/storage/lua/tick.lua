@@ -33,7 +33,11 @@ local function reclaim()
   if NOW < grace then return end
   for _, ref in ipairs(redis.call('ZRANGEBYSCORE', LEASES, 0, NOW, 'LIMIT', 0, PORTION)) do
     local thread = open_ref(ref)
-    retry_run(thread, open_run(thread.tenant, thread.active), 'its worker stopped answering', true)
+    local run = open_run(thread.tenant, thread.active)
+    -- If the next attempt lasts well beyond this one, the run is not what killed the worker.
+    local lasted = math.max(redis.call('ZSCORE', LEASES, ref) - args.lease_ms - run.updated, 0)
+    update(run, {trial_ms = 2 * lasted + math.ceil(args.lease_ms / 2)})
+    retry_run(thread, run, 'its worker stopped answering', true)
     takeovers = takeovers + 1
   end
 end

@@ -6,7 +6,8 @@ local function check_batch(thread)
   if thread.generation ~= args.generation then return 'fenced' end
   if thread.head < args.acknowledged_seq then return 'rewound' end
   if thread.fence ~= args.fence then return 'fenced' end
-  if args.batch == thread.batch then return 'repeated' end
+  -- A copy that was held up on a connection since abandoned may arrive after later batches.
+  if args.batch <= thread.batch then return 'repeated' end
   if args.batch ~= thread.batch + 1 then return 'rewound' end
 end
 
