@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 class Dialect:
     name = "spec"
-    """Dialects with the same name spell events alike, and share REST routes."""
+    """Dialects with the same name share REST routes, and spell states alike."""
+    variant = ""
+    """Tells apart those of them that spell some event differently."""
     event_id_key = b"eventId"
     run_id_key = b"runId"
     message_id_keys: tuple[str, ...] = ("messageId",)
@@ -46,6 +48,10 @@ class Dialect:
     async def prepare_run(self, caller: "Caller", spec: RunSpec) -> RunSpec:
         """Resolve whatever this dialect lets a client name in place of an agent."""
         return spec
+
+    def amend_reply(self, reply: Any) -> Any:
+        """What a route's handler returned, before it is encoded."""
+        return reply
 
     def envelope(self, batch: Batch, seq: int, event: Event, event_id: bytes) -> bytes:
         """An event as JSON. One that was made up for a single reader has no id and no `seq`."""

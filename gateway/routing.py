@@ -107,7 +107,7 @@ class Endpoint:
         result = await self.handler(call, **arguments)
         if isinstance(result, Response):
             return result
-        return Response(status_code=204) if result is None else json_response(result)
+        return Response(status_code=204) if result is None else json_response(call.dialect.amend_reply(result))
 
 
 class Routes(list[Endpoint]):

@@ -63,10 +63,7 @@ class MessageStream:
             self._start_call(call)
         # Clients want the arguments so far, not the piece. Spacing those out keeps the total linear.
         if call is self._call and call.length > call.sent * 1.1:
-            call.sent = call.length
-            fields = {"type": "tool_call_chunk", "id": call.id, "name": call.name, "args": call.arguments()}
-            delta = {"type": "block-delta", "fields": fields}
-            self._send({"event": "content-block-delta", "index": self._index, "delta": delta})
+            self._send_arguments(call)
 
     def tool_call(self, call_id: str, name: str, arguments: str) -> None:
         """A whole call, whether or not its arguments were streamed."""
@@ -101,6 +98,12 @@ class MessageStream:
         self._start_block("tool_call", {"type": "tool_call_chunk", "id": call.id, "name": call.name, "args": ""})
         self._call = call
 
+    def _send_arguments(self, call: "_StreamedCall") -> None:
+        call.sent = len(arguments := call.arguments())
+        fields = {"type": "tool_call_chunk", "id": call.id, "name": call.name, "args": arguments}
+        delta = {"type": "block-delta", "fields": fields}
+        self._send({"event": "content-block-delta", "index": self._index, "delta": delta})
+
     def _start_block(self, kind: str, content: dict[str, Any]) -> None:
         self._finish_block()
         self._index += 1
@@ -109,6 +112,9 @@ class MessageStream:
 
     def _finish_block(self) -> None:
         if self._call:
+            # Whoever follows the arguments as text needs their end as it was written.
+            if 0 < self._call.sent < len(self._call.arguments()):
+                self._send_arguments(self._call)
             content = tool_call_block(self._call.id, self._call.name, self._call.arguments())
             self._finished_calls.add(self._call.id)
         elif self._kind:

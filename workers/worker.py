@@ -16,6 +16,7 @@ from threadwire.storage.keys import Shard
 from threadwire.storage.queue import Claim, Tick
 from workers.attempt import Stop
 from workers.claims import Claimer
+from workers.crons import keep_firing_crons
 from workers.execution import Execution
 from workers.heartbeat import heartbeat
 from workers.runner import Runner
@@ -54,6 +55,7 @@ class Worker:
             logger.info("worker ready, hosting %s", ", ".join(self._runners))
             async with asyncio.TaskGroup() as tasks:
                 duties = [tasks.create_task(self._keep_announcing()), tasks.create_task(keep_sweeping(self._storage))]
+                duties.append(tasks.create_task(keep_firing_crons(self._storage, self._settings.lease_seconds)))
                 await stopping.wait()
                 for duty in duties:
                     duty.cancel()

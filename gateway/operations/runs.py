@@ -17,6 +17,17 @@ from threadwire.protocol.threads import ThreadRecord
 from threadwire.storage.runs import Idempotency
 
 
+async def check_run(caller: Caller, spec: RunSpec) -> RunSpec:
+    """The run as it would be stored, or a refusal. An empty `spec.agent_id` means the default agent."""
+    spec = await caller.dialect.prepare_run(caller, spec)
+    agent = await caller.agents.get(spec.agent_id)
+    spec = msgspec.structs.replace(spec, agent_id=agent.info.id, user=caller.data.scope.user)
+    agent.check(spec)
+    if checkpoint_id := spec.config.get("configurable", {}).get("checkpoint_id"):
+        spec.checkpoint_id = spec.checkpoint_id or convert(checkpoint_id, str)
+    return spec
+
+
 async def start_run(
     caller: Caller,
     thread_id: str | None,
@@ -25,13 +36,8 @@ async def start_run(
     create_thread: bool = True,
     idempotency: Idempotency | None = None,
 ) -> RunRecord:
-    """Check and accept a run. An empty `spec.agent_id` means the default agent; no `thread_id`, a new thread."""
-    spec = await caller.dialect.prepare_run(caller, spec)
-    agent = await caller.agents.get(spec.agent_id)
-    spec = msgspec.structs.replace(spec, agent_id=agent.info.id, user=caller.data.scope.user)
-    agent.check(spec)
-    if checkpoint_id := spec.config.get("configurable", {}).get("checkpoint_id"):
-        spec.checkpoint_id = spec.checkpoint_id or convert(checkpoint_id, str)
+    """Check and accept a run, on a new thread if there is no `thread_id`."""
+    spec = await check_run(caller, spec)
     async with caller.services.storage.quotas.starting_run(await caller.tenant()):
         return await caller.data.runs.start(
             thread_id,
@@ -82,6 +88,7 @@ async def continue_thread(
         agent_id=thread.agent_id,
         config=config,
         context=earlier.context | spec.context,
+        labels=earlier.labels,
         multitask_strategy="enqueue" if spec.answers else spec.multitask_strategy,
     )
     return await start_run(caller, thread.id, spec, create_thread=False, idempotency=idempotency)

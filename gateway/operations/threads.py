@@ -55,6 +55,9 @@ async def update_thread(
     if values is None and checkpoint_id is None and as_node is None:
         return await threads.patch(thread_id, metadata)
     thread = await threads.get(thread_id)
+    if not thread.agent_id and (named := thread.metadata.get("graph_id")):
+        # No run has said whose reducers apply, but the thread's creator may have.
+        thread.agent_id = next((info.id for info in await caller.agents.all() if info.id == named), None)
     if thread.agent_id and (await caller.agents.get(thread.agent_id)).info.kind == "graph":
         await _update_graph(caller, thread, values, checkpoint_id, as_node)
         return await threads.patch(thread_id, metadata) if metadata else await threads.get(thread_id)

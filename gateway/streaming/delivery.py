@@ -22,7 +22,7 @@ class Presenter(Protocol):
 class WebSocketPresenter:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
-        self.key: str | None = f"ws {dialect.name}"
+        self.key: str | None = f"ws {dialect.name} {dialect.variant}"
 
     def present(self, batch: Batch, seq: int, event: Event) -> bytes:
         return text_frame(self.dialect.envelope(batch, seq, event, self.dialect.event_id(batch, seq, event)))
@@ -31,7 +31,7 @@ class WebSocketPresenter:
 class SsePresenter:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
-        self.key: str | None = f"sse {dialect.name}"
+        self.key: str | None = f"sse {dialect.name} {dialect.variant}"
 
     def present(self, batch: Batch, seq: int, event: Event) -> bytes:
         event_id = self.dialect.event_id(batch, seq, event)

@@ -59,6 +59,16 @@ class NoSuchAgent(NotFound):
     noun = "agent"
 
 
+class NoSuchAssistant(NotFound):
+    code = "no_such_assistant"
+    noun = "assistant"
+
+
+class NoSuchCron(NotFound):
+    code = "no_such_cron"
+    noun = "cron"
+
+
 class NoSuchThread(NotFound):
     code = "no_such_thread"
     noun = "thread"

@@ -48,6 +48,8 @@ class RunSpec(msgspec.Struct, omit_defaults=True, kw_only=True):
     config: dict[str, Any] = {}
     context: dict[str, Any] = {}
     metadata: dict[str, Any] = {}
+    labels: dict[str, str] = {}
+    """Merged into the thread's metadata."""
     options: dict[str, Any] = {}
     """What only one kind of agent or one dialect understands."""
     user: str | None = None

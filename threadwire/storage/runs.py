@@ -1,6 +1,7 @@
 """One tenant's runs, as a gateway sees them. Workers use `queue.py`."""
 
 import asyncio
+import contextlib
 import hashlib
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import msgspec
 
 from threadwire.protocol.codec import encode
-from threadwire.protocol.errors import Conflict, NoSuchRun
+from threadwire.protocol.errors import Conflict, NoSuchRun, ThreadwireError
 from threadwire.protocol.ids import new_id, new_nonce
 from threadwire.protocol.runs import CancelAction, RunRecord, RunSpec, has_messages
 from threadwire.protocol.state import State
@@ -19,6 +20,7 @@ from threadwire.storage.refusals import Refusals
 from threadwire.storage.scripts import Script
 from threadwire.storage.search import Search, field_terms, owner_terms, term
 from threadwire.storage.states import StateReader, decode_checkpoint
+from threadwire.storage.threads import Threads
 
 IDEMPOTENCY_SECONDS = 24 * 3600
 
@@ -58,7 +60,9 @@ class Runs:
                 thread_id=thread_id,
                 create_thread=create_thread,
                 generation=new_nonce(),
-                thread_terms=" ".join(owner_terms(self._partitions.scope.user)),
+                owner_terms=" ".join(owner_terms(self._partitions.scope.user)),
+                labels=encode(spec.labels),
+                label_terms=" ".join(field_terms("m", spec.labels)),
                 run_id=run_id,
                 agent_id=spec.agent_id,
                 spec=encode(spec),
@@ -75,6 +79,10 @@ class Runs:
                 awaited=awaited,
                 remember_seconds=IDEMPOTENCY_SECONDS if idempotency else None,
             )
+        if accepted.startswith(b'{"unlabelled"'):
+            # The run is accepted, whatever becomes of this. The thread's next run would try again.
+            with contextlib.suppress(ThreadwireError):
+                await Threads(self._partitions).patch(thread_id, spec.labels)
         run = decode_run(accepted)
         if not run.spec.agent_id:
             run.spec = spec

@@ -18,11 +18,12 @@ from threadwire.storage.scripts import Script
 
 MAX_FIELDS = 1000
 
-Index = Literal["threads", "runs", "items"]
+Index = Literal["threads", "runs", "items", "assistants", "crons"]
 RunScript = Callable[..., Awaitable[Any]]
 """Runs a script on one shard, for one tenant."""
 
 _SEARCH = Script("search")
+_SEARCH_TOUCHED = Script("search_touched")
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -59,21 +60,33 @@ async def walk(
 
 
 class Search:
-    """The threads or runs, within the caller's scope, that have all of some terms."""
+    """The records, within the caller's scope, that have all of some terms."""
 
     def __init__(
-        self, partitions: TenantPartitions, index: Index, terms: list[str], shards: list[Shard] | None = None
+        self,
+        partitions: TenantPartitions,
+        index: Index,
+        terms: list[str],
+        shards: list[Shard] | None = None,
+        *,
+        any_owner: bool = False,
     ) -> None:
         self._partitions = partitions
         self._shards = shards or partitions.shards
         self._index = index
-        self._terms = [*terms, *owner_terms(partitions.scope.user)] or ["all"]
+        self._terms = [*terms, *owner_terms(None if any_owner else partitions.scope.user)] or ["all"]
 
     async def ids(self, limit: int, offset: int = 0, *, ascending: bool = False) -> list[str]:
         """In order of creation, newest first unless `ascending`."""
         found = await asyncio.gather(*(self._walk(shard, offset + limit, ascending) for shard in self._shards))
         merged = heapq.merge(*found, reverse=not ascending)
         return [place[-36:].decode() for place in itertools.islice(merged, offset, offset + limit)]
+
+    async def ids_by_use(self, limit: int, offset: int = 0, *, ascending: bool = False) -> list[str]:
+        """Threads only: the one last used comes first, unless `ascending`."""
+        found = await asyncio.gather(*(self._walk_touched(shard, offset + limit, ascending) for shard in self._shards))
+        ordered = sorted(((at, key) for times in found for key, at in times.items()), reverse=not ascending)
+        return [key.decode() for _, key in ordered[offset : offset + limit]]
 
     async def count(self) -> int:
         return sum(await asyncio.gather(*map(self._count, self._shards)))
@@ -90,6 +103,15 @@ class Search:
             if len(places) >= wanted:
                 break
         return places
+
+    async def _walk_touched(self, shard: Shard, wanted: int, ascending: bool) -> dict[bytes, int]:
+        times: dict[bytes, int] = {}
+        query = {"terms": self._terms, "wanted": wanted, "ascending": ascending, "from": 0}
+        while True:
+            query["from"], *found = await self._on(shard)(_SEARCH_TOUCHED, **query)
+            times |= {key: at for at, key in found}
+            if not query["from"] or len(times) >= wanted:
+                return times
 
     def _on(self, shard: Shard) -> RunScript:
         return functools.partial(self._partitions.run, shard=shard)

@@ -14,6 +14,7 @@ from threadwire.settings import Settings
 from threadwire.storage.accounts import Accounts
 from threadwire.storage.agents import AgentRegistry
 from threadwire.storage.connections import Connections
+from threadwire.storage.documents import Assistants, Crons
 from threadwire.storage.keys import KeySpace
 from threadwire.storage.log import EventLog
 from threadwire.storage.partitions import Partitions, TenantPartitions
@@ -94,6 +95,14 @@ class TenantStorage:
     @functools.cached_property
     def store(self) -> ItemStore:
         return ItemStore(self._storage.redis, self._storage.keys, self.scope)
+
+    @functools.cached_property
+    def assistants(self) -> Assistants:
+        return Assistants(self.partitions)
+
+    @functools.cached_property
+    def crons(self) -> Crons:
+        return Crons(self.partitions)
 
     def log(self, thread_id: str) -> EventLog:
         return EventLog(self.partitions, self._storage.pubsub, thread_id)

@@ -30,14 +30,16 @@ if thread and thread.active then
   if not preempts and redis.call('LLEN', queue) >= MAX_QUEUED then refuse('queue_full') end
 end
 
-thread = thread or create_thread(args.thread_id, args.generation, args.user, '{}', args.thread_terms)
+thread = thread
+  or create_thread(args.thread_id, args.generation, args.user, args.labels, args.owner_terms .. ' ' .. args.label_terms)
+local thread_terms = read_field(thread, 'terms')
 local run = new_record('run', args.tenant, args.run_id)
 update(run, {
   thread = thread.id, generation = thread.generation, owner = thread.owner, agent = args.agent_id, spec = args.spec,
   status = 'pending', created = NOW_MICROS, updated = NOW, after_seq = thread.head, timeout = args.timeout_ms,
   not_before = args.delay_ms and NOW + args.delay_ms, resumes = #args.answers > 0 and 1 or nil, inject = args.inject,
   quiet = args.quiet, awaited = args.awaited, webhook = args.webhook, ephemeral = args.ephemeral,
-  terms = args.terms .. ' ' .. (string.match(read_field(thread, 'terms'), 'owner=%S+') or ''),
+  terms = args.terms .. ' ' .. (string.match(thread_terms, 'owner=%S+') or ''),
 })
 local terms = run_terms(run, read_field(run, 'terms'))
 add_terms(run, terms)
@@ -59,4 +61,9 @@ else
   cancel_active_run(thread, open_run(args.tenant, thread.active), args.strategy, reason)
   run = open_run(args.tenant, run.id)
 end
-return describe_run(run, '{"agent_id":""}')
+local described = describe_run(run, '{"agent_id":""}')
+-- Merging into users' JSON is the caller's job.
+for _, term in ipairs(words(args.label_terms)) do
+  if not string.find(thread_terms, term, 1, true) then return with_field(described, 'unlabelled', 1) end
+end
+return described
