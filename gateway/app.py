@@ -7,6 +7,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route, WebSocketRoute
 
 from gateway import langgraph, rest
+from gateway.auth import admin
 from gateway.auth import routes as auth
 from gateway.caller import Services
 from gateway.dialect import SPEC
@@ -14,7 +15,7 @@ from gateway.dispatch import Resource, SocketResource
 from gateway.failures import error_body
 from gateway.request_ids import RequestIds
 
-TABLES = [(SPEC, rest.ROUTES), (langgraph.DIALECT, langgraph.ROUTES), (SPEC, auth.routes)]
+TABLES = [(SPEC, rest.ROUTES), (langgraph.DIALECT, langgraph.ROUTES), (SPEC, auth.routes), (SPEC, admin.routes)]
 PREFIXES = ["", langgraph.PREFIX]
 SOCKET_PATHS = ["/threads/{thread_id}/stream", langgraph.STREAM_PATH]
 

@@ -19,6 +19,7 @@ from workers.claims import Claimer
 from workers.crons import keep_firing_crons
 from workers.execution import Execution
 from workers.heartbeat import heartbeat
+from workers.retention import keep_retention
 from workers.runner import Runner
 from workers.shutdown import stop_signal
 from workers.store import keep_sweeping
@@ -56,6 +57,7 @@ class Worker:
             async with asyncio.TaskGroup() as tasks:
                 duties = [tasks.create_task(self._keep_announcing()), tasks.create_task(keep_sweeping(self._storage))]
                 duties.append(tasks.create_task(keep_firing_crons(self._storage, self._settings.lease_seconds)))
+                duties.append(tasks.create_task(keep_retention(self._storage, self._settings.lease_seconds)))
                 await stopping.wait()
                 for duty in duties:
                     duty.cancel()

@@ -1,4 +1,4 @@
-"""What a tenant's own credentials may ask about access."""
+"""What a tenant's own credentials may ask for: tickets, and its usage."""
 
 import time
 from datetime import UTC, datetime
@@ -11,8 +11,12 @@ from gateway.auth.gate import Access
 from gateway.auth.tickets import write_ticket
 from gateway.routing import Call, Routes
 from threadwire.protocol.commands import Closed
+from threadwire.protocol.errors import PermissionDenied
+from threadwire.protocol.tenants import MAX_USAGE_DAYS, Usage
 
 routes = Routes()
+
+Days = Annotated[int, msgspec.Meta(ge=1, le=MAX_USAGE_DAYS)]
 
 
 class TicketRequest(Closed, kw_only=True):
@@ -35,3 +39,11 @@ async def create_ticket(call: Call, thread_id: str, body: TicketRequest) -> Tick
     expires_at = min(time.time() + body.seconds, admission.expires_at or float("inf"))
     ticket = write_ticket(call.services.gate.directory.secrets, admission, thread_id, expires_at)
     return Ticket(ticket, datetime.fromtimestamp(expires_at, UTC))
+
+
+@routes.add("GET /usage", Access.READ)
+async def get_usage(call: Call, days: Days = 30) -> Usage:
+    """Get what this tenant holds, and its runs and tokens by day."""
+    if call.data.scope.user is not None:
+        raise PermissionDenied("usage is the whole tenant's, so a user's credential cannot read it")
+    return await call.services.storage.meters.usage(call.data.scope.tenant, days)

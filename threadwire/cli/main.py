@@ -17,6 +17,7 @@ COMMANDS = {
     "gateway": "serve clients over WebSocket, SSE and REST",
     "worker": "run agents",
     "keys": "create, list and revoke API keys",
+    "tenants": "set quotas, show usage, and export, import or delete a tenant",
     "status": "show Redis, the workers, their agents and the queue",
 }
 

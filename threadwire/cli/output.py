@@ -1,5 +1,8 @@
 """Printing results, for people and for pipes."""
 
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any
 
@@ -15,6 +18,28 @@ def print_table(headings: list[str], rows: list[list[Any]]) -> None:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+@contextlib.contextmanager
+def show_progress(done: str, unit: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """A bar on a terminal and, anywhere, a line at the end. Both go to standard error."""
+    from rich import progress
+    from rich.console import Console
+
+    count = progress.DownloadColumn() if unit == "bytes" else progress.MofNCompleteColumn()
+    bar = progress.Progress(
+        progress.BarColumn(),
+        count,
+        progress.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    )
+    with bar:
+        task = bar.add_task(done, total=total)
+        yield lambda amount: bar.advance(task, amount)
+    print(f"{done} {bar.tasks[0].completed:,.0f} {unit}.", file=sys.stderr)
 
 
 def _show(cell: Any) -> str:

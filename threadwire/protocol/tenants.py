@@ -4,9 +4,14 @@ from datetime import date, datetime
 from typing import Annotated, Literal
 
 import msgspec
+from msgspec import UNSET, UnsetType
+from msgspec.structs import asdict, replace
 
+from threadwire.protocol.codec import convert
 from threadwire.protocol.errors import InvalidArgument
 from threadwire.protocol.ids import MAX_NAME_LENGTH, Name
+
+MAX_USAGE_DAYS = 400
 
 Allowance = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Lifetime = Annotated[float, msgspec.Meta(gt=0, le=1e10)]
@@ -31,6 +36,19 @@ class Tenant(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     retention_seconds: Lifetime | None = None
     """How long a thread may lie idle before it is deleted. None is for ever."""
     suspended: bool = False
+
+
+class TenantChange(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """What is left out stays as it is."""
+
+    quotas: dict[str, Allowance | None] = {}
+    agents: tuple[Name, ...] | UnsetType | None = UNSET
+    retention_seconds: Lifetime | UnsetType | None = UNSET
+    suspended: bool | UnsetType = UNSET
+
+    def apply(self, tenant: Tenant) -> Tenant:
+        given = {name: value for name, value in asdict(self).items() if value is not UNSET}
+        return replace(tenant, **given | {"quotas": convert(asdict(tenant.quotas) | self.quotas, Quotas)})
 
 
 class ApiKey(msgspec.Struct, frozen=True, kw_only=True):

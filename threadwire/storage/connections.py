@@ -35,6 +35,7 @@ _PASSING_ERROR_CODES = ("BUSY", "NOREPLICAS", "MISCONF", "UNBLOCKED")
 class Connections:
     def __init__(self, topology: Topology, patience: float | None, replicas: int = 0) -> None:
         """Raise `Unavailable` after failing for `patience` seconds, or never. Await `replicas` after each command."""
+        self._topology = topology
         self._links = Links(topology, Link, self._note)
         self._patience = patience
         self._replicas = replicas
@@ -61,6 +62,13 @@ class Connections:
                 return await self._persist(shard, command)
         except TimeoutError:
             raise Unavailable from self._fault
+
+    async def each_server(self) -> list[Shard]:
+        """A way to address every server once, for commands that name no key."""
+        try:
+            return [Shard("", slot) for slot in await self._topology.sample_slots()]
+        except PASSING_FAULTS:
+            raise Unavailable from None
 
     async def aclose(self) -> None:
         await self._links.aclose()

@@ -8,13 +8,13 @@ from typing import Any
 
 from threadwire.protocol.errors import Conflict
 from threadwire.protocol.ids import Scope
+from threadwire.protocol.tenants import MAX_USAGE_DAYS
 from threadwire.storage.archive import Day, End, Header, Item, Line, Record, to_value
 from threadwire.storage.census import tenant_keys
 from threadwire.storage.keys import FORMAT_VERSION, Shard
 from threadwire.storage.scripts import Refused, Script
 from threadwire.storage.search import walk
 from threadwire.storage.storage import Storage
-from threadwire.storage.usage import MAX_DAYS
 
 AT_ONCE = 32
 # Each refers only to those after it, which only grow. So a thread that takes several reads still comes out whole.
@@ -44,7 +44,7 @@ class Export:
                             yield record
         async for item in self._data.store.export():
             yield Item(item)
-        for day, counters in sorted((await self._storage.meters.counters(self._tenant, MAX_DAYS)).items()):
+        for day, counters in sorted((await self._storage.meters.counters(self._tenant, MAX_USAGE_DAYS)).items()):
             yield Day(day, counters)
         yield End()
 

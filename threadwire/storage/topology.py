@@ -86,6 +86,12 @@ class Topology:
         self.forget()
         raise Unreachable(f"no server holds slot {slot}")
 
+    async def sample_slots(self) -> list[int]:
+        """One slot of each server."""
+        self.forget()
+        await self.locate(0)
+        return list({address: first for first, _, address in self._ranges}.values())
+
     def forget(self) -> None:
         self._stale = True
 

@@ -6,12 +6,10 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from threadwire.protocol.ids import Scope
-from threadwire.protocol.tenants import DayUsage, ModelUsage, Usage
+from threadwire.protocol.tenants import MAX_USAGE_DAYS, DayUsage, ModelUsage, Usage
 from threadwire.storage.keys import KeySpace
 from threadwire.storage.partitions import Partitions, TenantPartitions
 from threadwire.storage.scripts import Script
-
-MAX_DAYS = 400
 
 _READ_METER = Script("read_meter")
 _READ_USAGE = Script("read_usage")
@@ -34,13 +32,24 @@ class Meters:
         replies = await asyncio.gather(*(partitions.run(_READ_METER, shard) for shard in shards))
         return Reading(*map(sum, zip(*replies, strict=True)))
 
-    async def usage(self, tenant: str, days: int) -> Usage:
+    async def counters(self, tenant: str, days: int) -> dict[int, Counter[str]]:
+        """By day since the epoch."""
         partitions = TenantPartitions(self._partitions, Scope(tenant))
         counters: defaultdict[int, Counter[str]] = defaultdict(Counter)
         for reply in await asyncio.gather(*(partitions.run(_READ_USAGE, one, days=days) for one in partitions.shards)):
             for day, fields in reply:
                 counters[day].update(dict(zip(map(bytes.decode, fields[::2]), map(int, fields[1::2]), strict=True)))
-        reading = await self.read(tenant)
+        return counters
+
+    async def restore(self, tenant: str, day: int, counters: dict[str, int]) -> None:
+        partitions = TenantPartitions(self._partitions, Scope(tenant))
+        shard = partitions.shards[0]
+        key = partitions.key(shard, "usage", str(day))
+        await partitions.redis.call(shard, "HSET", key, *(part for field in counters.items() for part in field))
+        await partitions.redis.call(shard, "EXPIREAT", key, (day + MAX_USAGE_DAYS) * 86400)
+
+    async def usage(self, tenant: str, days: int) -> Usage:
+        counters, reading = await self.counters(tenant, days), await self.read(tenant)
         return Usage(
             tenant=tenant,
             stored_bytes=reading.stored_bytes,

@@ -129,7 +129,7 @@ async def _import(storage: "Storage", args: argparse.Namespace) -> None:
     from threadwire.storage.importing import import_tenant
 
     with _explaining(args.file):
-        file = sys.stdin.buffer if args.file == "-" else Path(args.file).expanduser().open("rb")  # noqa: SIM115
+        file = sys.stdin.buffer if args.file == "-" else Path(args.file).expanduser().open("rb")
     with file, show_progress("Imported", "bytes", os.fstat(file.fileno()).st_size or None) as advance:
 
         def lines() -> Iterator[bytes]:
@@ -138,7 +138,10 @@ async def _import(storage: "Storage", args: argparse.Namespace) -> None:
                 yield line
 
         tenant = await import_tenant(storage, lines(), args.name)
-    print(f"The tenant {tenant.name!r} is ready. Keys are not exported: `threadwire keys create` makes one.", file=sys.stderr)
+    print(
+        f"The tenant {tenant.name!r} is ready. Keys are not exported: `threadwire keys create` makes one.",
+        file=sys.stderr,
+    )
 
 
 async def _delete(storage: "Storage", args: argparse.Namespace) -> None:

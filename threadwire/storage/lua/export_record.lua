@@ -11,13 +11,13 @@ for number = args.part, #args.parts do
   local key = part_key(args.parts[number])
   local kind = redis.call('TYPE', key).ok
   while kind ~= 'none' do
-    -- The record's own hash is never split, since its generation names other parts.
     if bytes > REPLY_BYTES then
       reply[1], reply[2] = number, cursor
       return reply
     end
     local entries
     if number == 1 then
+      -- The record's own hash is never split, since its generation names other parts.
       entries = redis.call('HGETALL', key)
     elseif kind == 'hash' then
       cursor, entries = unpack(redis.call('HSCAN', key, cursor, 'COUNT', count))

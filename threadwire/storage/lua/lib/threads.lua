@@ -67,10 +67,14 @@ local function replace_terms(thread, field, terms)
   charge(thread, (#new - #old) * TERM_BYTES)
 end
 
-local function unlist(thread)
-  remove_terms(thread, words(table.concat({
+local function listed_terms(thread)
+  return words(table.concat({
     'all status=' .. thread.status, read_field(thread, 'terms') or '', read_field(thread, 'value_terms') or '',
-  }, ' ')))
+  }, ' '))
+end
+
+local function unlist(thread)
+  remove_terms(thread, listed_terms(thread))
   redis.call('ZREM', thread.space .. 'touched', thread.id)
 end
 
