@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route, WebSocketRoute
 
-from gateway import langgraph, rest
+from gateway import console, langgraph, rest
 from gateway.auth import admin
 from gateway.auth import routes as auth
 from gateway.caller import Services
@@ -32,6 +32,7 @@ def create_app(services: Services) -> Starlette:
     for prefix in PREFIXES:
         routes += [WebSocketRoute(prefix + path, sockets) for path in SOCKET_PATHS]
         routes += [Route(prefix + path, resources[path]) for path in sorted(resources, key=_precedence)]
+    routes += console.routes()
     middleware = [Middleware(RequestIds), *services.gate.browsers.middleware()]
     app = Starlette(routes=routes, middleware=middleware, exception_handlers={404: _no_such_route})
     app.router.redirect_slashes = False

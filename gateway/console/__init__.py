@@ -24,7 +24,7 @@ _POLICY = (
 _HEADERS = {
     "content-security-policy": "; ".join(_POLICY),
     "x-content-type-options": "nosniff",
-    "referrer-policy": "no-referrer",
+    "referrer-policy": "same-origin",
     # Each file is revalidated, so that an upgrade never mixes old modules with new.
     "cache-control": "no-cache",
 }

@@ -12,6 +12,7 @@ const RETRY_MS = 2000;
 const STORED_AS = "threadwire.agent";
 
 export class AgentPicker {
+  /** @type {HTMLSelectElement} */
   select = h("select", { "aria-label": "Agent", hidden: true, onchange: () => this.#choose(this.select.value) });
   welcome = h("section", { class: "welcome" });
   /** @type {Agent[]} */

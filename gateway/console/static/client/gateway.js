@@ -30,7 +30,7 @@ export class Gateway {
    * @returns {Promise<any>}
    */
   async request(method, path, body) {
-    const headers = new Headers({ "content-type": "application/json" });
+    const headers = new Headers({ accept: "application/json", "content-type": "application/json" });
     if (this.#key) headers.set("authorization", `Bearer ${this.#key}`);
     const response = await fetch(new URL(path, this.#root), { method, headers, body: JSON.stringify(body) }).catch(() => {
       throw new GatewayError("disconnected", "the gateway cannot be reached");

@@ -44,7 +44,8 @@ export function form({ action, submit, cancel, danger }, ...content) {
 
 /** A modal form, which closes once `submit` succeeds. @param {string} title @param {FormOptions} options @param {...Child} content */
 export function openDialog(title, options, ...content) {
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, h("h2", {}, title));
+  const dialog = h("dialog", { "aria-label": title }, h("h2", {}, title));
+  dialog.onclose = () => dialog.remove();
   const submit = async () => {
     await options.submit();
     dialog.close();

@@ -13,6 +13,7 @@ export function sentence(message) {
 export function toast(message) {
   const toasts = byId("toasts");
   if ([...toasts.children].some((shown) => shown.textContent === sentence(message))) return;
+  /** @returns {void} */
   const dismiss = () => element.remove();
   const element = h("div", { class: "toast" }, h("span", {}, sentence(message)), iconButton("close", "Dismiss", dismiss));
   toasts.append(element);
