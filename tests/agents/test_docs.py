@@ -1,15 +1,5 @@
-import ast
-import inspect
-import re
-
-from tests.support.stack import ROOT
+from tests.support.manual import run_examples
 
 
 async def test_the_examples_in_the_manual_run():
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/agents.md").read_text(), re.DOTALL)
-    assert blocks
-    names = {}
-    for block in blocks:
-        running = eval(compile(block, "docs/agents.md", "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
-        if inspect.iscoroutine(running):
-            await running
+    await run_examples("docs/agents.md")
