@@ -123,7 +123,8 @@ async def respond(caller: Caller, thread_id: str, params: commands.InputRespond)
         config=params.config or {},
         metadata=params.metadata or {},
     )
-    return _accepted(await runs.continue_thread(caller, thread, spec))
+    idempotency = Idempotency(params.idempotency_key, params) if params.idempotency_key else None
+    return _accepted(await runs.continue_thread(caller, thread, spec, idempotency))
 
 
 @command("input.inject", Access.WRITE)

@@ -83,6 +83,7 @@ class InputRespond(Closed, kw_only=True):
     goto: Any = None
     config: dict[str, Any] | None = None
     metadata: dict[str, Any] | None = None
+    idempotency_key: Name | None = None
     strict_resume: Literal[True] = True
     """Answers are always checked against the pending interrupts."""
 
