@@ -94,6 +94,8 @@ class Conversation:
             self._start.injected += [message.to_dict() for message in aside.messages]
             self._store_start()
         self._save("input")
+        # The notice of an injection ends its batch, and whoever sent it must get that before the answer.
+        await self._attempt.flush()
         return aside.messages
 
     def pause(self) -> None:
