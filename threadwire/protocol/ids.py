@@ -36,8 +36,12 @@ def new_nonce() -> str:
     return os.urandom(6).hex()
 
 
+def is_id(text: str) -> bool:
+    return _UUID.fullmatch(text) is not None
+
+
 def parse_id(text: str, field: str) -> str:
     """The one spelling of a UUID, so that upper and lower case name the same thing."""
-    if len(text) != 36 or not _UUID.fullmatch(text := text.lower()):
+    if len(text) != 36 or not is_id(text := text.lower()):
         raise InvalidArgument(f"{field} must be a UUID, not {text!r:.80}")
     return text

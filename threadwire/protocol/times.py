@@ -1,6 +1,11 @@
 """Storage keeps times as milliseconds since the epoch; REST shows them as RFC 3339."""
 
+import time
 from datetime import UTC, datetime
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
 
 
 def to_datetime(milliseconds: int) -> datetime:

@@ -1,6 +1,7 @@
 """Assistants and crons: JSON documents that live in the partitions, beside threads and in the same kind of index."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 from urllib.parse import unquote
@@ -15,7 +16,7 @@ from threadwire.protocol.ids import Scope, new_nonce
 from threadwire.storage.keys import Shard
 from threadwire.storage.partitions import Partitions, TenantPartitions
 from threadwire.storage.scripts import Refused, Script
-from threadwire.storage.search import Index, Search, field_terms, owner_terms, term
+from threadwire.storage.search import EVERY, Index, Search, field_terms, owner_terms, term
 
 _PUT = Script("put_document")
 _READ = Script("read_document")
@@ -51,7 +52,7 @@ class Documents(Generic[D]):
 
     async def all(self) -> list[D]:
         """Oldest first."""
-        return await self.find_all(await Search(self._partitions, self.index, []).ids(2**40, ascending=True))
+        return await self.find_all(await Search(self._partitions, self.index, []).ids(EVERY, ascending=True))
 
     async def change(self, document_id: str, edit: Callable[[D], D]) -> D:
         """Replace a document with what `edit` makes of it, again if another change came first."""
@@ -62,6 +63,11 @@ class Documents(Generic[D]):
 
     async def delete(self, document_id: str) -> None:
         await self._run(_DELETE, document_id, once=new_nonce())
+
+    async def delete_all(self, search: Search) -> None:
+        for document_id in await search.ids(EVERY):
+            with contextlib.suppress(self.missing):
+                await self.delete(document_id)
 
     def _describe(self, document: D, old: D | None) -> tuple[list[str], dict[str, Any]]:
         """A document's search terms, and what else put_document.lua should know of it."""

@@ -17,6 +17,8 @@ from threadwire.storage.partitions import TenantPartitions
 from threadwire.storage.scripts import Script
 
 MAX_FIELDS = 1000
+EVERY = 2**40
+"""As a limit, none."""
 
 Index = Literal["threads", "runs", "items", "assistants", "crons"]
 RunScript = Callable[..., Awaitable[Any]]
@@ -55,7 +57,7 @@ async def walk(
     after, wanted = None, max(wanted, 1)
     while after != b"":
         after, *places = await run(_SEARCH, index=index, terms=terms, after=after, wanted=wanted, ascending=ascending)
-        wanted = min(wanted * 4, 2**40)
+        wanted = min(wanted * 4, EVERY)
         yield places
 
 
@@ -94,7 +96,7 @@ class Search:
     async def _count(self, shard: Shard) -> int:
         if len(self._terms) == 1:
             return await count_term(self._on(shard), self._index, self._terms[0])
-        return len(await self._walk(shard, 2**40, ascending=False))
+        return len(await self._walk(shard, EVERY, ascending=False))
 
     async def _walk(self, shard: Shard, wanted: int, ascending: bool) -> list[bytes]:
         places: list[bytes] = []
