@@ -20,7 +20,10 @@ from workers.outbox import Outbox
 from workers.store import FencedStore
 
 Space = Literal["records", "scratch"]
-"""Opaque fields that belong to a thread. `records` last as long as it does; `scratch` until a run that is no answer."""
+"""Opaque fields that belong to a thread.
+
+`records` last as long as it does, and are rolled back with their run. `scratch` lasts until a run that is no answer.
+"""
 
 
 class Stop(enum.Enum):
@@ -83,14 +86,24 @@ class Attempt:
             self.stop = self.stop or Stop.HANDED_BACK
             raise HandBack
 
-    def save(self, messages: list[bytes] | None, values: dict[str, bytes], source: Source, **fields: Any) -> None:
+    def save(
+        self,
+        messages: list[bytes] | None,
+        values: dict[str, bytes],
+        source: Source,
+        *,
+        quiet: bool = False,
+        **fields: Any,
+    ) -> None:
         """Make a checkpoint of the whole state, as JSON, and announce it. Only what has changed is written.
 
-        `fields` are those of `Checkpoint`; by default it gets a new id and follows `state`.
+        `fields` are those of `Checkpoint`; by default it gets a new id and follows `state`. A `quiet` one has no
+        `values` event.
         """
         envelope, snapshot = self._states.add(messages, values, source, run_id=self.run.id, **fields)
         self.emit(envelope)
-        self.outbox.set(values_event=self.emit(snapshot))
+        if not quiet:
+            self.outbox.set(values_event=self.emit(snapshot))
 
     async def check_out(self, checkpoint_id: str) -> None:
         """Make an earlier checkpoint `state`. The thread moves there with the next `save`."""

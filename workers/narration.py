@@ -23,6 +23,7 @@ class MessageStream:
         node: str = "",
         role: str = "ai",
         metadata: dict[str, Any] | None = None,
+        **extensions: Any,
     ) -> None:
         self._attempt = attempt
         self._emit = attempt.emit
@@ -36,7 +37,8 @@ class MessageStream:
         self._call: _StreamedCall | None = None
         self._waiting_calls: dict[str, _StreamedCall] = {}
         self._finished_calls: set[str] = set()
-        self._send({"event": "message-start", "role": role, "id": message_id, "metadata": metadata or {}}, False)
+        start = {"event": "message-start", "role": role, "id": message_id, "metadata": metadata or {}}
+        self._send(start | extensions, False)
         attempt.leave_closer(message_id, Event("messages", namespace, _VOID, node, message_id, True))
 
     def text(self, text: str, kind: str = "text") -> None:

@@ -20,11 +20,12 @@ elseif verdict then
 end
 
 -- `changes` alternates names and values; an empty value deletes. Returns the change in size.
-local function write_fields(key, changes)
-  local bytes = 0
+local function write_fields(part, changes)
+  local key, bytes = thread.key .. ':' .. part, 0
   for i = 1, #changes, 2 do
     local name, value = changes[i], changes[i + 1]
     local old = redis.call('HSTRLEN', key, name)
+    if part == 'records' then keep_for_undo(thread, part, name, old > 0 and redis.call('HGET', key, name)) end
     if value == '' then redis.call('HDEL', key, name) else redis.call('HSET', key, name, value) end
     bytes = bytes + (value == '' and 0 or #name + #value) - (old == 0 and 0 or #name + old)
   end
@@ -44,9 +45,9 @@ if args.checkpoints then
   if not run.entered then update(run, {entered = 1}) end
 end
 accept_batch(thread)
-if args.records then charge(thread, write_fields(thread.key .. ':records', args.records)) end
+if args.records then charge(thread, write_fields('records', args.records)) end
 if args.scratch then
-  local bytes = write_fields(thread.key .. ':scratch', args.scratch)
+  local bytes = write_fields('scratch', args.scratch)
   redis.call('HINCRBY', thread.key, 'scratch_bytes', bytes)
   charge(thread, bytes)
 end

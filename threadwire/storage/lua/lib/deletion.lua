@@ -1,7 +1,7 @@
 -- Deleting a thread takes a fixed number of steps; its runs are hidden at once and purged in portions.
 --#include lifecycle
 
-local THREAD_PARTS = {'log', 'queue', 'history', 'checkpoints', 'interrupts', 'answers', 'records', 'scratch'}
+local THREAD_PARTS = {'log', 'queue', 'history', 'checkpoints', 'interrupts', 'answers', 'records', 'scratch', 'undo'}
 
 local function delete_thread(thread)
   local run = thread.active and open_run(thread.tenant, thread.active)

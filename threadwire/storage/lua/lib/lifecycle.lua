@@ -101,6 +101,7 @@ local function end_run(thread, run, status, reason, paused)
   withdraw(thread, run)
   emit_closers(thread)
   if rolled_back then roll_back(thread) end
+  redis.call('UNLINK', thread.key .. ':undo')
   release_interrupts(thread, run, rolled_back or not (run.entered or paused or status == 'success'))
   if thread.values_seq ~= thread.head + (thread.emitted or 0) then emit_state(thread) end
   if paused then raise_interrupts(thread, run) end

@@ -12,12 +12,35 @@ local function extend_pool(thread, pool, parts)
   return bytes
 end
 
+-- Note what a field held before the active run wrote it, for `roll_back`.
+local function keep_for_undo(thread, part, name, old)
+  redis.call('RPUSH', thread.key .. ':undo', part, name, old or '')
+end
+
+-- Returns the change in size.
+local function undo_writes(thread)
+  local notes, bytes = redis.call('LRANGE', thread.key .. ':undo', 0, -1), 0
+  for i = #notes - 2, 1, -3 do
+    local key, name, old = thread.key .. ':' .. notes[i], notes[i + 1], notes[i + 2]
+    local new = redis.call('HSTRLEN', key, name)
+    if old == '' then redis.call('HDEL', key, name) else redis.call('HSET', key, name, old) end
+    bytes = bytes + (old == '' and 0 or #name + #old) - (new == 0 and 0 or #name + new)
+  end
+  return bytes
+end
+
 -- Takes the arguments that `StateChanges` makes. Call it before emitting the events that announce the state.
 local function write_state(thread)
   local bytes = extend_pool(thread, 'messages', args.messages) + extend_pool(thread, 'values', args.values)
   for i, id in ipairs(args.checkpoint_ids) do
     local checkpoint = with_field(args.checkpoints[i], 'created_at', NOW)
-    if redis.call('HSET', thread.key .. ':checkpoints', id, checkpoint) == 1 then
+    if redis.call('HSETNX', thread.key .. ':checkpoints', id, checkpoint) == 0 then
+      -- A graph saves a checkpoint again when it stops at it or goes on from it.
+      local old = redis.call('HGET', thread.key .. ':checkpoints', id)
+      redis.call('HSET', thread.key .. ':checkpoints', id, checkpoint)
+      keep_for_undo(thread, 'checkpoints', id, old)
+      bytes = bytes + #checkpoint - #old
+    else
       redis.call('RPUSH', thread.key .. ':history', id)
       bytes = bytes + #checkpoint + CHECKPOINT_BYTES
     end
@@ -32,9 +55,9 @@ local function emit_state(thread)
   if checkpoint then update(thread, {values_seq = emit_root(thread, 'values', checkpoint)}) end
 end
 
--- Forget the active run's checkpoints. The pools only grow, since events in the log refer to them.
+-- Forget the active run's checkpoints and records. The pools only grow, since events in the log refer to them.
 local function roll_back(thread)
-  local history, checkpoints, bytes = thread.key .. ':history', thread.key .. ':checkpoints', 0
+  local history, checkpoints, bytes = thread.key .. ':history', thread.key .. ':checkpoints', -undo_writes(thread)
   for _ = thread.base_count + 1, redis.call('LLEN', history) do
     local id = redis.call('RPOP', history)
     bytes = bytes + redis.call('HSTRLEN', checkpoints, id) + CHECKPOINT_BYTES
