@@ -1,0 +1,144 @@
+"""The hooks through which LangChain and LangGraph report to the narrator.
+
+They call it directly. Through `astream`'s queue, each token would cost a wake-up of the loop and a task.
+"""
+
+import asyncio
+import time
+from contextvars import ContextVar
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import AsyncCallbackHandler, BaseCallbackHandler
+from langchain_core.messages import BaseMessage
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, LLMResult
+from langgraph.errors import GraphBubbleUp
+from langgraph.pregel._messages import StreamMessagesHandler
+from langgraph.pregel._tools import StreamToolCallHandler
+
+from threadwire.agents.errors import public_message
+from workers.attempt import Attempt
+from workers.langgraph.narrator import Narrator
+from workers.langgraph.relay import Relay
+
+BURST_GAP_SECONDS = 0.001
+TOKENS_A_TURN = 32
+
+current_call: ContextVar[str | None] = ContextVar("current_call", default=None)
+"""The id of the tool call that the running code is part of."""
+
+
+def handlers(attempt: Attempt, relay: Relay, narrator: Narrator) -> list[BaseCallbackHandler]:
+    pacer = _Pacer(attempt, relay)
+    return [_Messages(attempt, relay, narrator, pacer), _Tools(attempt, relay, narrator), pacer]
+
+
+class _Pacer(AsyncCallbackHandler):
+    """Gives the loop a turn now and then. A model that never waits would hold back its own tokens and everyone's."""
+
+    run_inline = ignore_chain = ignore_agent = ignore_chat_model = ignore_retriever = ignore_custom_event = True
+    ignore_llm = True
+    """LangChain reads this at each token, so it is cleared only for those after which to yield."""
+
+    def __init__(self, attempt: Attempt, relay: Relay) -> None:
+        self._outbox = attempt.outbox
+        self._relay = relay
+        self._last_at = 0.0
+        self._burst = 0
+
+    def count_token(self) -> None:
+        now = time.monotonic()
+        self._burst = self._burst + 1 if now - self._last_at < BURST_GAP_SECONDS else 0
+        self._last_at = now
+        if self._outbox.full or self._burst % TOKENS_A_TURN in (1, 2):
+            self.ignore_llm = not self._relay.on_loop()
+
+    async def on_llm_new_token(self, token: Any, **_: Any) -> None:
+        self.ignore_llm = True
+        # For a sync model, LangChain runs this on a loop of its own.
+        if asyncio.get_running_loop() is self._relay.loop:
+            await (self._outbox.make_room() if self._outbox.full else asyncio.sleep(0))
+            self._last_at = time.monotonic()
+
+
+class _Messages(StreamMessagesHandler):
+    """LangGraph's handler finds the messages that nodes return. Those of models are followed here, call by call."""
+
+    def __init__(self, attempt: Attempt, relay: Relay, narrator: Narrator, pacer: _Pacer) -> None:
+        super().__init__(self._returned, subgraphs=True)
+        self._attempt = attempt
+        self._relay = relay
+        self._narrator = narrator
+        self._speech = narrator.speech
+        self._pacer = pacer
+
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **_: Any) -> None:
+        if self._relay.closed:
+            # The only way to stop a model that streams in a thread.
+            raise asyncio.CancelledError
+        if (origin := self.metadata.get(run_id)) and isinstance(chunk, ChatGenerationChunk):
+            self._relay.post(self._speech.chunk, run_id, origin, chunk.message, current_call.get() is not None)
+            self._pacer.count_token()
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+        origin = self.metadata.pop(run_id, None)
+        generation = response.generations[0][0] if response.generations and response.generations[0] else None
+        if not isinstance(generation, ChatGeneration):
+            return
+        message = generation.message
+        self._relay.post(self._speech.count_usage, message, origin[1].get("ls_model_name") if origin else None)
+        if origin:
+            self.seen.add(message.id or "")
+            self._relay.post(self._speech.finish, run_id, origin, message, current_call.get() is not None)
+
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        self.metadata.pop(run_id, None)
+        if not self._attempt.stop:
+            self._relay.post(self._speech.fail, run_id, public_message(error))
+
+    def _returned(self, event: Any) -> None:
+        message: BaseMessage
+        namespace, _, (message, metadata) = event
+        aside = current_call.get() is not None
+        self._relay.post(self._narrator.returned_message, (namespace, metadata), message, aside)
+
+
+class _Tools(StreamToolCallHandler):
+    ignore_llm = ignore_chain = ignore_chat_model = True
+
+    def __init__(self, attempt: Attempt, relay: Relay, narrator: Narrator) -> None:
+        super().__init__(self._report, subgraphs=True)
+        self._attempt = attempt
+        self._relay = relay
+        self._narrator = narrator
+        self._outer_calls: dict[UUID, str | None] = {}
+
+    def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **details: Any) -> None:
+        super().on_tool_start(serialized, input_str, run_id=run_id, **details)
+        if not (call := self._run_to_call.get(run_id)):
+            return
+        namespace, call_id, _ = call
+        self._outer_calls[run_id] = current_call.get()
+        current_call.set(call_id)
+        node, name = details["metadata"].get("langgraph_node", ""), serialized.get("name", "")
+        self._relay.post(self._narrator.tool_started, namespace, node, call_id, name, details.get("inputs"))
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **details: Any) -> None:
+        if call_id := self._leave(run_id):
+            self._relay.post(self._narrator.tool_finished, call_id, output)
+        super().on_tool_end(output, run_id=run_id, **details)
+
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
+        if (call_id := self._leave(run_id)) and not self._attempt.stop and not isinstance(error, GraphBubbleUp):
+            self._relay.post(self._narrator.tool_failed, call_id, public_message(error))
+        super().on_tool_error(error, run_id=run_id, **details)
+
+    def _leave(self, run_id: UUID) -> str | None:
+        if run_id not in self._outer_calls:
+            return None
+        current_call.set(self._outer_calls.pop(run_id))
+        return self._run_to_call[run_id][1]
+
+    def _report(self, event: Any) -> None:
+        if (data := event[2])["event"] == "tool-output-delta":
+            self._relay.post(self._narrator.tool_output, data["tool_call_id"], data["delta"])

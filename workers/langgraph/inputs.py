@@ -1,0 +1,99 @@
+"""What a graph is started with: a run's input, or its answers, update and goto as a command."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.messages import ToolCall
+from langgraph.constants import END
+from langgraph.types import Command, Send
+from langgraph.types import Interrupt as GraphInterrupt
+
+from threadwire.protocol.errors import InvalidArgument
+from threadwire.protocol.runs import RunSpec, has_messages
+from threadwire.protocol.state import Interrupt
+from workers.langgraph.messages import refusals
+from workers.langgraph.source import Graph
+
+
+def command(graph: Graph, spec: RunSpec, run_input: Any, resume: Any) -> Command[Any]:
+    """Input that comes with a command has no other way in than as part of its update."""
+    update = update_pairs(graph, run_input, "input") + update_pairs(graph, spec.update, "update")
+    targets = spec.goto if isinstance(spec.goto, list) else [] if spec.goto is None else [spec.goto]
+    return Command(resume=resume, update=update or None, goto=[_target(graph, one) for one in targets if one != END])
+
+
+def update_pairs(graph: Graph, update: Any, field: str) -> list[tuple[str, Any]]:
+    listed = list(update.items()) if isinstance(update, dict) else [] if update is None else update
+    if not isinstance(listed, list) or not all(_is_pair(pair) for pair in listed):
+        raise InvalidArgument(f"{field} must be an object of state keys, or a list of [key, value] pairs")
+    keys = graph.stream_channels_list
+    if unknown := [key for key, _ in listed if key not in keys]:
+        raise InvalidArgument(
+            f"{field} has the key {unknown[0]!r:.100}, but the graph's state has only {', '.join(keys)}"
+        )
+    return [(key, value) for key, value in listed]
+
+
+def resume_value(answers: dict[str, Any], asked: Sequence[Interrupt], tasks: Sequence[dict[str, Any]]) -> Any:
+    """Answers by interrupt id. Those ids derive from the tasks', which an edit of the state has since replaced."""
+    task_ids = {task["id"] for task in tasks}
+    stale = [one for one in asked if one.task_id not in task_ids]
+    if not any(one.id in answers for one in stale):
+        return answers or None
+    resume = {key: value for key, value in answers.items() if all(one.id != key for one in stale)}
+    for one in stale:
+        successors = [task for task in tasks if task["name"] == root_node(one)]
+        if one.id not in answers:
+            continue
+        if not one.namespace and len(successors) == 1:
+            resume[GraphInterrupt.from_ns(None, f"{one.node}:{successors[0]['id']}").id] = answers[one.id]
+        elif len(asked) == 1:
+            # A subgraph starts over under ids that cannot be foreseen, so its first question takes the answer.
+            return answers[one.id]
+    return resume or None
+
+
+def root_node(interrupt: Interrupt) -> str:
+    return interrupt.namespace[0].partition(":")[0] if interrupt.namespace else interrupt.node
+
+
+def closing_calls(run_input: Any, asked_in: str | None, calls: list[ToolCall]) -> Any:
+    """Put an error before new messages for each call that they leave behind, which a model would refuse to see."""
+    if not calls or not has_messages(run_input):
+        return run_input
+    messages = run_input["messages"] if isinstance(run_input["messages"], list) else [run_input["messages"]]
+    objects = [message for message in messages if isinstance(message, dict)]
+    if any(
+        message.get("id") == asked_in or "remove" in (message.get("type"), message.get("role")) for message in objects
+    ):
+        return run_input
+    answered = [message.get("tool_call_id") for message in objects]
+    left = [call for call in calls if call["id"] not in answered]
+    errors = refusals(left, "this call was not run: the conversation went on without it")
+    return {**run_input, "messages": [*errors, *messages]}
+
+
+def static_interrupts(graph: Graph, spec: RunSpec, option: str) -> Any:
+    nodes = spec.options.get(option)
+    if nodes is None or nodes == "*":
+        return nodes
+    if not isinstance(nodes, list):
+        raise InvalidArgument(f'{option} must be "*" or a list of nodes')
+    return [_node(graph, node, option) for node in nodes]
+
+
+def _is_pair(pair: Any) -> bool:
+    return isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str)
+
+
+def _target(graph: Graph, target: Any) -> str | Send:
+    if isinstance(target, dict):
+        return Send(_node(graph, target.get("node"), "goto"), target.get("input", target.get("args")))
+    return _node(graph, target, "goto")
+
+
+def _node(graph: Graph, name: Any, field: str) -> str:
+    if not isinstance(name, str) or name not in graph.nodes:
+        nodes = ", ".join(node for node in graph.nodes if not node.startswith("__"))
+        raise InvalidArgument(f"{field} names {name!r:.100}, but the graph's nodes are {nodes}")
+    return name

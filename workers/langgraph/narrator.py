@@ -1,0 +1,197 @@
+"""Telling watchers what a graph and its subgraphs are doing."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from langchain_core.messages import BaseMessage, RemoveMessage, ToolMessage
+from langgraph._internal._constants import INTERRUPT, PUSH
+from langgraph.types import Command
+
+from threadwire.agents.errors import public_message
+from threadwire.protocol.events import Event, Namespace
+from threadwire.protocol.ids import new_id
+from workers.attempt import Attempt
+from workers.langgraph.journal import ROOT_VALUE, encode_state, encode_update
+from workers.langgraph.messages import to_json, to_plain
+from workers.langgraph.pool import Pool
+from workers.langgraph.speech import Origin, Speech
+from workers.narration import tool_event
+
+
+class Narrator:
+    def __init__(self, attempt: Attempt, pool: Pool) -> None:
+        self.speech = Speech(attempt)
+        self.unflushed = False
+        """Whether a task has finished since the attempt last waited for storage."""
+        self.finished_tasks: set[str] = set()
+        """The root's tasks that have succeeded, as `name:id`."""
+        self.askers: dict[str, tuple[Namespace, str]] = {}
+        """The graph and the node that raised each interrupt."""
+        self.on_question: Callable[[Namespace, str, str], None] | None = None
+        """Is given the namespace, name and id of each task that ends with an interrupt."""
+        self.results: dict[str, ToolMessage] = {}
+        """What each finished call returned, by its id."""
+        self._attempt = attempt
+        self._pool = pool
+        self._running: dict[str, tuple[Namespace, str, str]] = {}
+        self._told_calls: set[str] = set()
+        self._known: set[Namespace] = {()}
+        self._children: dict[str, list[Namespace]] = {}
+        """The open subgraphs, by the segment that names the task they run in."""
+        self._last_node: dict[Namespace, str] = {}
+        self._causes: dict[str, dict[str, str]] = {}
+
+    def graph_event(self, namespace: Namespace, mode: str, data: Any, call_id: str | None) -> None:
+        """An event of LangGraph's stream. `call_id` names the tool call within which it happened."""
+        if namespace not in self._known:
+            self._start_child(namespace, call_id)
+        if mode == "tasks":
+            self._task_result(namespace, data) if "result" in data else self._task_start(namespace, data)
+        elif mode == "updates":
+            self._updates(namespace, data)
+        elif mode == "values" and namespace and not (isinstance(data, dict) and INTERRUPT in data):
+            self._attempt.save_child(namespace, to_json(encode_state(self._pool, data).raw()))
+
+    def custom(self, namespace: Namespace, value: Any) -> None:
+        """A value with just a name and a payload is a named event. Any other is the payload of an unnamed one."""
+        if isinstance(value, dict) and value.keys() == {"name", "payload"} and isinstance(value["name"], str):
+            self._attempt.emit(Event.custom(value["name"], to_plain(value["payload"]), namespace))
+        else:
+            self._attempt.emit(Event.custom(None, to_plain(value), namespace))
+
+    def returned_message(self, origin: Origin, message: BaseMessage, aside: bool) -> None:
+        """A message that a node made itself."""
+        if isinstance(message, ToolMessage):
+            call_id, node = message.tool_call_id, origin[1].get("langgraph_node", "")
+            if call_id not in self._told_calls:
+                self.tool_started(origin[0], node, call_id, message.name or "", None)
+            self.tool_finished(call_id, message)
+        elif not isinstance(message, RemoveMessage):
+            self.speech.finish(None, origin, message, aside)
+
+    def tool_started(self, namespace: Namespace, node: str, call_id: str, name: str, arguments: Any) -> None:
+        self._told_calls.add(call_id)
+        self._running[call_id] = namespace, node, name
+        self._tool("started", call_id, toolName=name, input=to_plain(arguments or {}))
+
+    def tool_output(self, call_id: str, delta: Any) -> None:
+        if call_id in self._running:
+            self._tool("output-delta", call_id, delta=delta if isinstance(delta, str) else to_json(delta).decode())
+
+    def tool_finished(self, call_id: str, output: Any) -> None:
+        if call_id not in self._running:
+            return
+        result = self.results[call_id] = _result_of(call_id, self._running[call_id][2], output)
+        if result.status == "error":
+            self._tool("error", call_id, message=str(result.text))
+        else:
+            self._tool("finished", call_id, output=msgspec.Raw(self._pool.message_json(result)))
+        del self._running[call_id]
+
+    def tool_failed(self, call_id: str, reason: str) -> None:
+        if call_id in self._running:
+            self._tool("error", call_id, message=reason)
+            del self._running[call_id]
+
+    def cut_off(self, error: str | None) -> None:
+        """End all that is still open. `error` is None for a cancellation."""
+        self.speech.cut_off(error)
+        for call_id in list(self._running):
+            self.tool_failed(call_id, error or "the run stopped before this call returned")
+        for segment in reversed(list(self._children)):
+            self._end_children(segment, "interrupted" if error is None else "failed", error)
+
+    def _task_start(self, namespace: Namespace, task: dict[str, Any]) -> None:
+        name, is_sent = task["name"], PUSH in task["triggers"]
+        cause = {"type": "send" if is_sent else "edge", "fromNode": self._last_node.get(namespace, "__start__")}
+        self._causes[f"{name}:{task['id']}"] = self._causes[name] = cause
+        # Any other task's input is the state, which `values` tells without a copy in the log.
+        given = encode_update(self._pool, task["input"]) if is_sent else {}
+        self._emit(
+            "tasks", {"id": task["id"], "name": name, "input": given, "triggers": task["triggers"]}, namespace, name
+        )
+
+    def _task_result(self, namespace: Namespace, task: dict[str, Any]) -> None:
+        name, segment, questions = task["name"], f"{task['name']}:{task['id']}", task["interrupts"]
+        if task["error"] is not None and self._attempt.stop:
+            return
+        error = None if task["error"] is None else public_message(task["error"])
+        status = "failed" if error else "interrupted" if questions else "completed"
+        # A subgraph that keeps its own memory has no task id in its namespace.
+        for anchor in (segment, name):
+            self._end_children(anchor, status, error)
+        self._causes.pop(segment, None)
+        self._last_node[namespace] = name
+        self.unflushed = True
+        if not namespace and status == "completed":
+            self.finished_tasks.add(segment)
+        for question in questions:
+            self.askers.setdefault(question["id"], (namespace, name))
+        if questions and self.on_question:
+            self.on_question(namespace, name, task["id"])
+        asked = [{"id": question["id"], "value": question["value"]} for question in questions]
+        result = encode_update(self._pool, task["result"])
+        data = {"id": task["id"], "name": name, "result": result, "error": error, "interrupts": asked}
+        self._emit("tasks", data, namespace, name)
+
+    def _updates(self, namespace: Namespace, updates: dict[str, Any]) -> None:
+        for node, update in updates.items():
+            if node in (INTERRUPT, "__metadata__"):
+                continue
+            # A node that returned several commands has a list of updates.
+            is_several = isinstance(update, list) and update and all(isinstance(part, dict) for part in update)
+            for part in update if is_several else [update]:
+                values = encode_update(self._pool, part if isinstance(part, dict) else _as_values(part))
+                self._emit("updates", {"node": node, "values": values}, namespace, node)
+
+    def _start_child(self, namespace: Namespace, call_id: str | None) -> None:
+        anchor = _anchor(namespace)
+        self._known.add(namespace)
+        self._children.setdefault(anchor, []).append(namespace)
+        # Within a tool's subgraph, a deeper one is caused by an edge of that subgraph.
+        caller = self._running.get(call_id or "")
+        is_called = caller and not any(
+            namespace[:depth] in self._known
+            for depth in range(len(caller[0]) + 1, len(namespace))
+            if not namespace[depth].isdigit()
+        )
+        cause = {"type": "toolCall", "toolCallId": call_id} if is_called else self._causes.get(anchor)
+        self._announce(namespace, "started", **({"cause": cause} if cause else {}))
+
+    def _end_children(self, anchor: str, status: str, error: str | None) -> None:
+        for namespace in self._children.pop(anchor, ()):
+            self._known.discard(namespace)
+            self._announce(namespace, status, **({"error": error} if error else {}))
+
+    def _announce(self, namespace: Namespace, status: str, **details: Any) -> None:
+        self._attempt.announce_child(namespace, _anchor(namespace).partition(":")[0], status, **details)
+
+    def _tool(self, kind: str, call_id: str, **fields: Any) -> None:
+        namespace, node, _ = self._running[call_id]
+        self._attempt.emit(tool_event(kind, call_id, namespace, node, **fields))
+
+    def _emit(self, channel: str, data: Any, namespace: Namespace, node: str) -> None:
+        self._attempt.emit(Event(channel, namespace, to_plain(data), node))
+
+
+def _anchor(namespace: Namespace) -> str:
+    """The segment for the task that a subgraph runs in. A number follows it for all but the task's first subgraph."""
+    return namespace[-2] if namespace[-1].isdigit() and len(namespace) > 1 else namespace[-1]
+
+
+def _as_values(update: Any) -> dict[str, Any]:
+    return {} if update is None else {ROOT_VALUE: update}
+
+
+def _result_of(call_id: str, name: str, output: Any) -> ToolMessage:
+    """A tool returns a message, a command that holds one or, when a node calls it directly, anything at all."""
+    update = output.update if isinstance(output, Command) else None
+    held = update.get("messages") if isinstance(update, dict) else None
+    for message in held if isinstance(held, list) else [output]:
+        if isinstance(message, ToolMessage) and message.tool_call_id == call_id:
+            # With its id set now, the message in the event is the one that the state will hold.
+            message.id = message.id or new_id()
+            return message
+    content = output if isinstance(output, str) else to_json(output).decode()
+    return ToolMessage(content, id=new_id(), tool_call_id=call_id, name=name)

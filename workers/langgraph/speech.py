@@ -1,0 +1,123 @@
+"""Telling watchers what a graph's models say."""
+
+from typing import Any
+from uuid import UUID
+
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+
+from threadwire.protocol.codec import decode
+from threadwire.protocol.events import Namespace
+from threadwire.protocol.ids import new_id
+from workers.attempt import Attempt
+from workers.langgraph.messages import calls_of, role_of, to_json, to_plain
+from workers.narration import MessageStream
+
+Origin = tuple[Namespace, dict[str, Any]]
+"""Where a message comes from: its graph's namespace, and LangChain's metadata."""
+
+_ROLES = {"assistant": "ai", "user": "human"}
+_PROSE = ("text", "reasoning")
+_CALLS = ("tool_call", "tool_call_chunk", "invalid_tool_call")
+_FINISH_REASON_KEYS = ("finish_reason", "stop_reason", "done_reason")
+
+
+class Utterance:
+    """One message as it is told."""
+
+    def __init__(self, attempt: Attempt, message_id: str, origin: Origin, role: str = "ai") -> None:
+        namespace, metadata = origin
+        scalars = {key: value for key, value in metadata.items() if type(value) in (str, int, float, bool)}
+        others = {key: value for key, value in metadata.items() if key not in scalars}
+        node = metadata.get("langgraph_node", "")
+        self.id = message_id
+        self.root_task = metadata.get("langgraph_checkpoint_ns", "").partition("|")[0]
+        self.texts: list[str] = []
+        self.stream = MessageStream(attempt, message_id, namespace, node, role, scalars, graphMetadata=to_plain(others))
+        self._calls: dict[int | None, str] = {}
+
+    def add(self, chunk: BaseMessage) -> None:
+        if reasoning := chunk.additional_kwargs.get("reasoning_content"):
+            self.stream.text(str(reasoning), "reasoning")
+        if not isinstance(content := chunk.content, str):
+            self._add_blocks(chunk, bool(reasoning))
+        elif content:
+            self.texts.append(content)
+            self.stream.text(content)
+        for piece in getattr(chunk, "tool_call_chunks", ()):
+            if piece["id"]:
+                self._calls[piece["index"]] = piece["id"]
+            if call_id := self._calls.get(piece["index"]):
+                self.stream.tool_arguments(call_id, piece["name"] or "", piece["args"] or "")
+
+    def finish(self, message: BaseMessage) -> None:
+        """Tell what only the whole message shows."""
+        if not isinstance(message.content, str):
+            for block in message.content_blocks:
+                if block["type"] not in _PROSE + _CALLS:
+                    self.stream.block(decode(to_json(block)))
+        calls = calls_of(message) if isinstance(message, AIMessage) else []
+        for call in calls:
+            self.stream.tool_call(*call)
+        details: dict[str, Any] = {"finishReason": "tool_calls" if calls else "stop"}
+        if response := message.response_metadata:
+            reasons = (response[key] for key in _FINISH_REASON_KEYS if isinstance(response.get(key), str))
+            details = {"finishReason": next(reasons, details["finishReason"]), "responseMetadata": to_plain(response)}
+        usage = getattr(message, "usage_metadata", None) or {}
+        counts = {f"{kind}Tokens": usage[f"{kind}_tokens"] for kind in ("input", "output", "total") if usage}
+        self.stream.finish(counts, **details)
+
+    def _add_blocks(self, chunk: BaseMessage, reasoning_is_told: bool) -> None:
+        blocks: list[Any] = chunk.content_blocks
+        for block in blocks:
+            if block["type"] == "text" and block.get("text"):
+                self.texts.append(block["text"])
+                self.stream.text(block["text"])
+            elif block["type"] == "reasoning" and block.get("reasoning") and not reasoning_is_told:
+                self.stream.text(block["reasoning"], "reasoning")
+
+
+class Speech:
+    def __init__(self, attempt: Attempt) -> None:
+        self.unsaved: dict[str, Utterance] = {}
+        """What has been said to the user, by message id, and is in no checkpoint of the thread yet."""
+        self._attempt = attempt
+        self._open: dict[UUID, Utterance] = {}
+
+    def chunk(self, call: UUID, origin: Origin, chunk: AIMessageChunk, aside: bool) -> None:
+        """`call` names one call of a model. `aside` tells that a tool made it, and so not for the user."""
+        utterance = self._open.get(call)
+        if utterance is None:
+            utterance = self._open[call] = self._start(chunk, origin, aside)
+        utterance.add(chunk)
+
+    def finish(self, call: UUID | None, origin: Origin, message: BaseMessage, aside: bool) -> None:
+        """End a model's message, or tell a whole one."""
+        if not (call and (utterance := self._open.pop(call, None))):
+            utterance = self._start(message, origin, aside)
+            utterance.add(message)
+        utterance.finish(message)
+
+    def fail(self, call: UUID, reason: str) -> None:
+        if utterance := self._open.pop(call, None):
+            self.unsaved.pop(utterance.id, None)
+            utterance.stream.fail(reason)
+
+    def count_usage(self, message: BaseMessage, model: str | None) -> None:
+        if usage := getattr(message, "usage_metadata", None):
+            model = message.response_metadata.get("model_name") or model or self._attempt.spec.agent_id
+            self._attempt.count_usage(str(model), usage["input_tokens"], usage["output_tokens"])
+
+    def cut_off(self, error: str | None) -> None:
+        """End the messages that are still open. `error` is None for a cancellation."""
+        for utterance in self._open.values():
+            utterance.stream.finish(incomplete=True) if error is None else utterance.stream.fail(error)
+        self._open.clear()
+
+    def _start(self, message: BaseMessage, origin: Origin, aside: bool) -> Utterance:
+        # Two calls at once may be given one id, as by a cache.
+        taken = not message.id or any(other.id == message.id for other in self._open.values())
+        role = _ROLES.get(role_of(message), "system")
+        utterance = Utterance(self._attempt, new_id() if taken else message.id or "", origin, role)
+        if role == "ai" and not aside:
+            self.unsaved[utterance.id] = utterance
+        return utterance

@@ -1,0 +1,276 @@
+"""Driving a graph through one attempt at a run."""
+
+import asyncio
+import contextlib
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_RUNTIME, CONFIG_KEY_STREAM
+from langgraph.config import get_config
+from langgraph.constants import START
+from langgraph.errors import EmptyInputError, GraphDrained, GraphRecursionError, InvalidUpdateError
+from langgraph.pregel.protocol import StreamProtocol
+from langgraph.runtime import RunControl, Runtime
+from langgraph.store.base import BaseStore
+from langgraph.types import Command, StateSnapshot
+
+from threadwire.agents.errors import public_message
+from threadwire.protocol.codec import decode, encode
+from threadwire.protocol.events import Namespace
+from threadwire.protocol.state import Checkpoint, Interrupt
+from threadwire.storage.queue import Fenced
+from workers.attempt import Attempt, Stop
+from workers.langgraph import edits, inputs
+from workers.langgraph.callbacks import current_call, handlers
+from workers.langgraph.config import labels, run_context
+from workers.langgraph.journal import Journal
+from workers.langgraph.messages import open_calls, to_json
+from workers.langgraph.narrator import Narrator
+from workers.langgraph.relay import Relay
+from workers.langgraph.saver import ROOT, Saver
+from workers.langgraph.source import Graph
+from workers.runner import Pause, RunFailure
+
+_SPENT = "graph:spent:"
+"""With a run's id, the scratch field for the answers that have led to another question."""
+
+
+class _Drain(RunControl):
+    """Has LangGraph stop between two steps, in subgraphs too, once the worker is draining."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        super().__init__()
+        self._attempt = attempt
+
+    @property
+    def drain_requested(self) -> bool:
+        return self._attempt.draining
+
+
+class Turn:
+    def __init__(
+        self, attempt: Attempt, graph: Graph, config: RunnableConfig, saver: Saver, store: BaseStore, relay: Relay
+    ) -> None:
+        self._attempt = attempt
+        self._graph = graph
+        self._saver = saver
+        self._store = store
+        self._relay = relay
+        self._config: RunnableConfig = {
+            **config,
+            "configurable": {**config["configurable"], CONFIG_KEY_CHECKPOINTER: saver},
+        }
+        self._journal = Journal(attempt, graph, saver, attempt.spec.metadata | labels(attempt))
+        self._narrator = Narrator(attempt, saver.pool)
+        self._spent: list[str] = []
+        self._unfinished = False
+        self._input_is_applied = False
+
+    async def run(self) -> Pause | None:
+        attempt = self._attempt
+        start = attempt.state.checkpoint
+        if start and not await self._saver.has(start.id):
+            edits.adopt_state(self._graph, self._saver, attempt.state)
+        if attempt.spec.edit:
+            return await self._edit(start)
+        try:
+            if not await self._stopped_at_breakpoint():
+                await self._stream(await self._input(start), self._starting_config(start))
+            return await self._end()
+        except GraphDrained:
+            attempt.step_boundary()
+            raise
+        except Fenced:
+            raise
+        except BaseException as error:  # However the run ends, nothing is left open.
+            if attempt.keeps_partial_output:
+                await self._abandon(None if attempt.stop in (Stop.CANCELLED, Stop.TIMED_OUT) else error)
+            if isinstance(error, EmptyInputError):
+                raise RunFailure("the run has no input, and the thread has nothing to go on from") from error
+            if isinstance(error, GraphRecursionError | InvalidUpdateError):
+                raise RunFailure(edits.first_line(error)) from error
+            if isinstance(error, TypeError | ValueError | NotImplementedError) and not self._input_is_applied:
+                raise RunFailure(f"the graph refused its input: {edits.first_line(error)}") from error
+            raise
+
+    def _starting_config(self, start: Checkpoint | None) -> RunnableConfig:
+        """A checkpoint's id has LangGraph fork from it. A thread copied at an old checkpoint needs that too."""
+        attempt = self._attempt
+        if not start or attempt.resumed or not (attempt.spec.checkpoint_id or start.id != self._saver.heads[ROOT]):
+            return self._config
+        place = {"checkpoint_ns": ROOT, "checkpoint_id": start.id}
+        return {**self._config, "configurable": self._config["configurable"] | place}
+
+    async def _input(self, start: Checkpoint | None) -> Any:
+        attempt, spec = self._attempt, self._attempt.spec
+        if attempt.resumed and spec.answers:
+            (spent,) = await attempt.read("scratch", [_SPENT + attempt.run.id])
+            self._spent = decode(spent or b"[]")
+        answers = {key: value for key, value in spec.answers.items() if key not in self._spent}
+        if attempt.resumed:
+            # Once a step has ended, the tasks that the answers were for are gone.
+            waiting = start is not None and not await self._made_by_this_run()
+            resume = inputs.resume_value(answers, attempt.interrupts, start.tasks) if start and waiting else None
+            return None if resume is None else Command(resume=resume)
+        resume = inputs.resume_value(answers, attempt.interrupts, start.tasks if start else [])
+        if answers or spec.update is not None or spec.goto is not None:
+            command = inputs.command(self._graph, spec, attempt.input, resume)
+            return command if resume is not None or command.update or command.goto else None
+        if start and start.next and attempt.input is not None:
+            values = (await self._graph.aget_state(self._starting_config(start))).values
+            if isinstance(values, dict) and isinstance(values.get("messages"), list):
+                return inputs.closing_calls(attempt.input, *open_calls(values["messages"]))
+        return attempt.input
+
+    async def _stream(self, graph_input: Any, config: RunnableConfig) -> None:
+        attempt, graph, spec = self._attempt, self._graph, self._attempt.spec
+        self._saver.after_put = self._after_put
+        self._narrator.on_question = self._spend_answers
+        hooks = {
+            CONFIG_KEY_STREAM: StreamProtocol(self._hear, {"values", "updates", "tasks", "checkpoints"}),
+            CONFIG_KEY_RUNTIME: Runtime(store=self._store, stream_writer=self._write_custom),
+        }
+        callbacks = handlers(attempt, self._relay, self._narrator)
+        # All that happens is reported through the hooks. The stream itself only pauses the graph before each step.
+        steps = graph.astream(
+            graph_input,
+            {**config, "configurable": config["configurable"] | hooks, "callbacks": callbacks},
+            context=run_context(attempt, graph.context_schema),
+            stream_mode="checkpoints",
+            interrupt_before=inputs.static_interrupts(graph, spec, "interrupt_before"),
+            interrupt_after=inputs.static_interrupts(graph, spec, "interrupt_after"),
+            durability="sync",
+            control=_Drain(attempt),
+        )
+        async with contextlib.aclosing(steps):  # type: ignore[type-var]
+            async for step in steps:
+                await self._before_step(step["next"])
+        self._relay.check()
+
+    async def _before_step(self, upcoming: Any) -> None:
+        if not self._journal.entered and upcoming != [START]:
+            # LangGraph hands the saver a command's writes from a task, and they must be stored with the entry.
+            await asyncio.sleep(0)
+            self._journal.reenter()
+        self._relay.check()
+        # No task starts until those that have finished are stored. The last step's go with the run's end.
+        if upcoming:
+            await self._flush_finished_tasks()
+
+    async def _after_put(self, namespace: str) -> None:
+        if namespace == ROOT:
+            self._relay.post(self._journal.catch_up)
+        elif self._relay.on_loop() and not self._attempt.stop:
+            await self._flush_finished_tasks()
+
+    async def _flush_finished_tasks(self) -> None:
+        if self._narrator.unflushed:
+            self._narrator.unflushed = False
+            await self._attempt.flush()
+
+    def _hear(self, event: Any) -> None:
+        namespace, mode, data = event
+        if mode == "checkpoints" and not namespace:
+            self._unfinished = bool(data["next"])
+            self._input_is_applied = data["next"] != [START]
+            self._narrator.speech.unsaved.clear()
+            self._relay.post(self._journal.note, data)
+        else:
+            self._relay.post(self._narrator.graph_event, namespace, mode, data, current_call.get())
+
+    def _write_custom(self, value: Any) -> None:
+        namespace = tuple(get_config()["configurable"]["checkpoint_ns"].split("|")[:-1])
+        self._relay.post(self._narrator.custom, namespace, value)
+
+    def _spend_answers(self, namespace: Namespace, node: str, task_id: str) -> None:
+        """After a takeover, LangGraph would give a task's last answer to its next question as well."""
+        attempt = self._attempt
+        if spent := [
+            one.id
+            for one in attempt.interrupts
+            if one.id in attempt.spec.answers and (one.namespace, one.node) == (namespace, node)
+            if namespace or one.task_id == task_id or len(attempt.interrupts) == 1
+        ]:
+            self._spent += spent
+            attempt.write("scratch", _SPENT + attempt.run.id, encode(self._spent))
+
+    async def _made_by_this_run(self) -> bool:
+        saved = await self._saver.aget_tuple(self._config)
+        made = saved.metadata if saved else {}
+        return made.get("run_id") == self._attempt.run.id and made.get("source") == "loop"
+
+    async def _stopped_at_breakpoint(self) -> bool:
+        """Whether an earlier attempt died at a static interrupt, which LangGraph would take as leave to go on."""
+        attempt, graph, checkpoint = self._attempt, self._graph, self._attempt.state.checkpoint
+        if not (attempt.resumed and checkpoint and checkpoint.next):
+            return False
+        before = inputs.static_interrupts(graph, attempt.spec, "interrupt_before") or graph.interrupt_before_nodes
+        after = inputs.static_interrupts(graph, attempt.spec, "interrupt_after") or graph.interrupt_after_nodes
+        if not (before or after) or not await self._made_by_this_run():
+            return False
+        parent = (await attempt.storage.threads.state_at(attempt.thread.id, checkpoint.parent_id or "")).checkpoint
+        ran = set(parent.next if parent else ()) - {START}
+        self._unfinished = _includes(before, set(checkpoint.next)) or _includes(after, ran)
+        return self._unfinished
+
+    async def _end(self) -> Pause | None:
+        if not self._unfinished and self._journal.entered:
+            return None
+        stopped = await self._graph.aget_state(self._config)
+        self._journal.settle(stopped)
+        return Pause(self._interrupts(stopped)) if stopped.next else None
+
+    def _interrupts(self, stopped: StateSnapshot) -> list[Interrupt]:
+        found = []
+        for task in stopped.tasks:
+            for question in task.interrupts:
+                namespace, node = self._narrator.askers.get(question.id, ((), task.name))
+                payload = decode(to_json(question.value))
+                # What LangChain's HumanInTheLoopMiddleware asks before a tool call.
+                approval = isinstance(payload, dict) and "action_requests" in payload
+                node = node if namespace else task.name
+                found.append(
+                    Interrupt(
+                        id=question.id,
+                        namespace=namespace,
+                        payload=payload,
+                        approval=approval,
+                        node=node,
+                        task_id=task.id,
+                    )
+                )
+        return found
+
+    async def _abandon(self, error: BaseException | None) -> None:
+        """A failed step stays as it is, to be tried again. A cancelled one does too, unless the user saw part of it."""
+        self._saver.after_put = None
+        self._narrator.cut_off(None if error is None else public_message(error))
+        if not self._journal.entered or self._saver.heads[ROOT] is None:
+            return
+        stopped = await self._graph.aget_state(self._config)
+        self._journal.settle(stopped)
+        if error is None and await edits.keep_what_was_seen(
+            self._graph, self._saver, self._config, stopped, self._narrator
+        ):
+            self._journal.settle(await self._graph.aget_state(self._config))
+
+    async def _edit(self, start: Checkpoint | None) -> Pause | None:
+        attempt, spec = self._attempt, self._attempt.spec
+        assert spec.edit is not None
+        if not attempt.resumed:
+            update, foreign = spec.update, self._journal.foreign
+            if isinstance(update, dict):
+                foreign |= {key: encode(value) for key, value in update.items() if key in foreign}
+                update = {key: value for key, value in update.items() if key not in foreign}
+            await edits.apply_edit(self._graph, self._starting_config(start), update, spec.edit.as_node)
+            self._journal.settle(await self._graph.aget_state(self._config))
+        edited = attempt.state.checkpoint
+        if not (start and start.next and edited and edited.next):
+            return None
+        # The questions were asked of a state that a branch has left behind.
+        branches = attempt.thread.checkpoint is not None and attempt.thread.checkpoint.id != start.id
+        return Pause([one for one in attempt.interrupts if not branches and inputs.root_node(one) in edited.next])
+
+
+def _includes(breakpoints: Any, nodes: set[str]) -> bool:
+    return bool(nodes) if breakpoints == "*" else not nodes.isdisjoint(breakpoints)
