@@ -84,8 +84,8 @@ class Outbox:
     def _take(self) -> dict[str, Any]:
         batch, events = self._extras, self._events
         self._extras, self._events, self._bytes, self.full = {}, [], 0, False
+        batch |= self._states.take()
         if batch:
-            batch |= self._states.take()
             _pack_collections(batch)
         if events:
             batch["events"], batch["event_count"] = encode(events)[1:-1], len(events)
