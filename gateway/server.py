@@ -35,17 +35,18 @@ MAX_HEAD_BYTES = 64 * 1024
 async def serve(settings: Settings, listener: socket.socket | None = None) -> None:
     """Run until SIGTERM or SIGINT."""
     with listener or listen(settings) as listener:
-        async with Storage.open(settings) as storage, asyncio.TaskGroup() as tasks:
+        async with Storage.open(settings) as storage:
             services = Services(settings, storage, AgentDirectory(storage.agents), Hub(), Gate(settings, storage))
             await services.gate.directory.refresh()
-            duties = [
-                tasks.create_task(services.hub.keep_sweeping()),
-                tasks.create_task(services.gate.keep_reviewing()),
-            ]
-            logger.info("gateway ready on %s port %d", *listener.getsockname()[:2])
-            await _Server(_configure(services)).serve([listener])
-            for duty in duties:
-                duty.cancel()
+            async with asyncio.TaskGroup() as tasks:
+                duties = [
+                    tasks.create_task(services.hub.keep_sweeping()),
+                    tasks.create_task(services.gate.keep_reviewing()),
+                ]
+                logger.info("gateway ready on %s port %d", *listener.getsockname()[:2])
+                await _Server(_configure(services)).serve([listener])
+                for duty in duties:
+                    duty.cancel()
 
 
 def listen(settings: Settings) -> socket.socket:

@@ -24,6 +24,8 @@ class Claimer:
         # Ordered sets. A tenant that has just begun to wait takes turns with the backlog instead of joining its end.
         self._fresh: dict[Shard, None] = {}
         self._backlog: dict[Shard, None] = {}
+        # One entry a tenant, so that another's backlog over all the partitions puts only one turn ahead of it.
+        self._newcomers: dict[str, Shard] = {}
         self._fresh_went_last = False
         self._suspects: dict[Shard, None] = {}
         self._holds_suspect = False
@@ -31,11 +33,14 @@ class Claimer:
         self._unanswered: dict[tuple[Shard, bool], str] = {}
         self._closed = False
 
-    def wake(self, shard: Shard, lane: str, *, fresh: bool) -> None:
+    def wake(self, shard: Shard, lane: str, tenant: str | None = None) -> None:
+        """Runs are waiting. `tenant` is given if it has just begun to."""
         if lane in self._suspect_lanes:
             self._suspects[shard] = None
         elif lane in self._lanes:
-            (self._fresh if fresh else self._backlog)[shard] = None
+            (self._fresh if tenant else self._backlog)[shard] = None
+            if tenant and self._free <= 0:
+                self._newcomers.setdefault(tenant, shard)
         self._dispatch()
 
     def reached(self, shard: Shard) -> None:
@@ -65,10 +70,18 @@ class Claimer:
             if not self._holds_suspect and (shard := self._take(self._suspects)):
                 self._holds_suspect = True
                 self._begin(shard, 1, suspect=True)
+            elif tenant := self._next_newcomer():
+                self._fresh_went_last = True
+                self._begin(self._newcomers.pop(tenant), 1, suspect=False, newcomer=tenant)
             elif shard := self._next_partition():
                 self._begin(shard, min(self._free, MOST_AT_ONCE), suspect=False)
             else:
                 return
+
+    def _next_newcomer(self) -> str | None:
+        if self._fresh_went_last and self._backlog:
+            return None
+        return next((tenant for tenant, shard in self._newcomers.items() if shard not in self._claiming), None)
 
     def _next_partition(self) -> Shard | None:
         for waiting in (self._backlog, self._fresh) if self._fresh_went_last else (self._fresh, self._backlog):
@@ -84,15 +97,16 @@ class Claimer:
                 return shard
         return None
 
-    def _begin(self, shard: Shard, limit: int, *, suspect: bool) -> None:
+    def _begin(self, shard: Shard, limit: int, *, suspect: bool, newcomer: str | None = None) -> None:
         self._free -= limit
-        self._claiming[shard] = asyncio.create_task(self._claim(shard, limit, suspect))
+        self._claiming[shard] = asyncio.create_task(self._claim(shard, limit, suspect, newcomer))
 
-    async def _claim(self, shard: Shard, limit: int, suspect: bool) -> None:
+    async def _claim(self, shard: Shard, limit: int, suspect: bool, newcomer: str | None) -> None:
         claims: list[Claim] = []
         fence = self._unanswered.pop((shard, suspect), None) or new_nonce()
         try:
-            claims, more = await self._queue.claim(shard, self._suspect_lanes if suspect else self._lanes, limit, fence)
+            lanes = self._suspect_lanes if suspect else self._lanes
+            claims, more = await self._queue.claim(shard, lanes, limit, fence, newcomer)
             if more:
                 (self._suspects if suspect else self._backlog)[shard] = None
         except Unavailable:

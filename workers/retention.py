@@ -1,4 +1,4 @@
-"""The duty of deleting idle threads, for the tenants that have a retention period. Any number of workers may share it."""
+"""The duty of deleting idle threads, for tenants with a retention period. Any number of workers may share it."""
 
 import asyncio
 import contextlib

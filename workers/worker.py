@@ -66,7 +66,8 @@ class Worker:
     def hear(self, shard: Shard, message: str) -> None:
         kind, _, name = message.partition(" ")
         if kind == "ready":
-            self._claimer.wake(shard, name, fresh=True)
+            tenant, _, lane = name.partition(" ")
+            self._claimer.wake(shard, lane, tenant)
             return
         for execution in self._executions.values():
             if execution.claim.run.id == name:
@@ -99,7 +100,7 @@ class Worker:
             logger.warning("Reclaimed %d runs from a worker that stopped answering", tick.takeovers)
         self._claimer.reached(shard)
         for lane in tick.waiting:
-            self._claimer.wake(shard, lane, fresh=False)
+            self._claimer.wake(shard, lane)
 
     async def _keep_announcing(self) -> None:
         while True:

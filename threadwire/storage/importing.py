@@ -1,4 +1,4 @@
-"""Making a new tenant from an archive. It is all or nothing: the tenant is suspended meanwhile, and removed on failure."""
+"""Making a new tenant from an archive. The tenant is suspended meanwhile, and removed if anything fails."""
 
 import asyncio
 import codecs

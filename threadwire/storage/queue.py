@@ -89,12 +89,16 @@ class Queue:
         }
 
     async def listen(self, shard: Shard, listener: Listener) -> None:
-        """Hear `ready <lane>` and `cancel <run id>`."""
+        """Hear `ready <tenant> <lane>` and `cancel <run id>`."""
         await self._pubsub.listen(shard, shard.prefix + "@wake", listener)
 
-    async def claim(self, shard: Shard, lanes: list[str], limit: int, fence: str) -> tuple[list[Claim], bool]:
+    async def claim(
+        self, shard: Shard, lanes: list[str], limit: int, fence: str, newcomer: str | None = None
+    ) -> tuple[list[Claim], bool]:
         """Lease up to `limit` runs, or return those leased under `fence` before. Also says whether more are waiting."""
-        more, *claims = await self._partitions.run(_CLAIM, shard, lanes=lanes, limit=limit, once=fence, **self._terms)
+        more, *claims = await self._partitions.run(
+            _CLAIM, shard, lanes=lanes, limit=limit, once=fence, newcomer=newcomer, **self._terms
+        )
         return list(map(_decode_claim, claims)), bool(more)
 
     async def tick(self, shard: Shard, leases: Iterable[tuple[str, str]]) -> Tick:

@@ -66,6 +66,10 @@ end
 
 local refs, bytes = {}, 0
 local lane, tenant = next_turn(args.lanes)
+-- A tenant that began to wait while the worker was full goes first, once.
+for _, waiting in ipairs(args.newcomer and args.lanes or {}) do
+  if redis.call('ZSCORE', turns_key(waiting), args.newcomer) then lane, tenant = waiting, args.newcomer end
+end
 while lane and #refs < args.limit and bytes < REPLY_BYTES do
   local thread = open_thread(tenant, redis.call('ZRANGE', ready_key(lane, tenant), 0, 0)[1])
   local run = open_run(tenant, thread.active)

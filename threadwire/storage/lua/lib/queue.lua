@@ -22,7 +22,7 @@ local function make_ready(thread, run)
   count_waiting(lane, redis.call('ZADD', ready_key(lane, thread.tenant), run.created, thread.id))
   -- Workers already know of a tenant that is waiting.
   if redis.call('ZADD', turns_key(lane), 'NX', NOW_MICROS, thread.tenant) == 1 then
-    redis.call('SPUBLISH', WAKE, 'ready ' .. lane)
+    redis.call('SPUBLISH', WAKE, 'ready ' .. thread.tenant .. ' ' .. lane)
   end
 end
 
