@@ -152,7 +152,7 @@ async def test_retention_deletes_idle_threads_only_where_it_is_set(host):
 
 
 async def test_a_backlog_of_5000_runs_does_not_hold_up_another_tenant():
-    with Hosting(gateways=1, concurrency=4) as host:
+    with Hosting(gateways=1, concurrency=8) as host:
         hog, other = await host.tenant(), await host.tenant()
         gate, never = Latch(host), Latch(host)
         async with Storage.open(host.settings) as storage:
@@ -165,13 +165,13 @@ async def test_a_backlog_of_5000_runs_does_not_hold_up_another_tenant():
             async def running():
                 return not await storage.queue.depths()
 
-            await queue(gate, 4)
+            await queue(gate, 8)
             await wait_until(running)
             for _ in range(10):
                 await queue(never, 500)
 
         run = (await host.start(other.headers, "say next")).json()
-        # Four slots come free, and any that goes to the backlog is never free again.
+        # Eight slots come free, and any that goes to the backlog is never free again.
         gate.open()
         assert (await host.call(other.headers, "GET", f"/runs/{run['run_id']}/wait")).json()["status"] == "success"
         assert (await host.call(hog.headers, "GET", "/usage")).json()["unfinished_runs"] == 5000
