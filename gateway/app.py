@@ -14,8 +14,10 @@ from gateway.dialect import SPEC
 from gateway.dispatch import Resource, SocketResource
 from gateway.failures import error_body
 from gateway.request_ids import RequestIds
+from gateway.rest.openapi import document_routes
 
 TABLES = [(SPEC, rest.ROUTES), (langgraph.DIALECT, langgraph.ROUTES), (SPEC, auth.routes), (SPEC, admin.routes)]
+TABLES.append((SPEC, document_routes(TABLES)))
 PREFIXES = ["", langgraph.PREFIX]
 SOCKET_PATHS = ["/threads/{thread_id}/stream", langgraph.STREAM_PATH]
 

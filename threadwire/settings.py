@@ -1,5 +1,6 @@
 """Every setting, with its default. Each is also the environment variable `THREADWIRE_<NAME>`."""
 
+import ipaddress
 import os
 import typing
 from typing import Annotated, Any, Literal
@@ -63,9 +64,24 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     run_timeout_seconds: Seconds = 3600
     drain_seconds: Seconds = 20
 
+    # Webhooks
+    # Private addresses or networks, such as 10.0.0.0/8, that webhooks may go to. Gateways and workers both need it.
+    webhook_networks: tuple[str, ...] = ()
+    # How long a receiver has to answer.
+    webhook_timeout_seconds: Seconds = 15
+    # The pause before each retry; after the last, the webhook is abandoned.
+    webhook_retry_seconds: tuple[Seconds, ...] = (1, 5, 30, 120, 600, 3600, 4 * 3600, 12 * 3600)
+
     # Every process
     data_dir: str = ".threadwire"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    def __post_init__(self) -> None:
+        for network in self.webhook_networks:
+            try:
+                ipaddress.ip_network(network)
+            except ValueError as error:
+                raise SetupError(f"{PREFIX}WEBHOOK_NETWORKS takes addresses and networks: {error}") from None
 
     @classmethod
     def load(cls, **flags: Any) -> "Settings":

@@ -23,6 +23,7 @@ from workers.retention import keep_retention
 from workers.runner import Runner
 from workers.shutdown import stop_signal
 from workers.store import keep_sweeping
+from workers.webhooks import Courier
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +47,7 @@ class Worker:
         self._id = new_nonce()
         self._executions: dict[tuple[str, str], Execution] = {}
         self._claimer = Claimer(storage.queue, list(self._runners), settings.concurrency, self._start)
+        self._courier = Courier(settings, storage)
         self._draining = False
 
     async def work_until(self, stopping: asyncio.Event) -> None:
@@ -58,13 +60,17 @@ class Worker:
                 duties = [tasks.create_task(self._keep_announcing()), tasks.create_task(keep_sweeping(self._storage))]
                 duties.append(tasks.create_task(keep_firing_crons(self._storage, self._settings.lease_seconds)))
                 duties.append(tasks.create_task(keep_retention(self._storage, self._settings.lease_seconds)))
+                duties.append(tasks.create_task(self._courier.keep_delivering()))
                 await stopping.wait()
                 for duty in duties:
                     duty.cancel()
-            await self._drain()
+            await asyncio.gather(self._drain(), self._courier.aclose(HAND_BACK_SECONDS))
 
     def hear(self, shard: Shard, message: str) -> None:
         kind, _, name = message.partition(" ")
+        if kind == "webhook":
+            self._courier.wake(shard)
+            return
         if kind == "ready":
             tenant, _, lane = name.partition(" ")
             self._claimer.wake(shard, lane, tenant)
@@ -99,6 +105,8 @@ class Worker:
         if tick.takeovers:
             logger.warning("Reclaimed %d runs from a worker that stopped answering", tick.takeovers)
         self._claimer.reached(shard)
+        if tick.webhooks:
+            self._courier.wake(shard)
         for lane in tick.waiting:
             self._claimer.wake(shard, lane)
 

@@ -14,6 +14,7 @@ from threadwire.protocol.errors import InvalidArgument, NoSuchInterrupt, NoSuchR
 from threadwire.protocol.ids import parse_id
 from threadwire.protocol.runs import RunConfig, RunRecord, RunSpec, has_messages
 from threadwire.protocol.threads import ThreadRecord
+from threadwire.protocol.webhooks import check_url
 from threadwire.storage.runs import Idempotency
 
 
@@ -23,6 +24,8 @@ async def check_run(caller: Caller, spec: RunSpec) -> RunSpec:
     agent = await caller.agents.get(spec.agent_id)
     spec = msgspec.structs.replace(spec, agent_id=agent.info.id, user=caller.data.scope.user)
     agent.check(spec)
+    if spec.webhook is not None:
+        check_url(spec.webhook, caller.services.settings.webhook_networks)
     if checkpoint_id := spec.config.get("configurable", {}).get("checkpoint_id"):
         spec.checkpoint_id = spec.checkpoint_id or convert(checkpoint_id, str)
     return spec
@@ -96,7 +99,7 @@ async def continue_thread(
 
 async def get_run(caller: Caller, run_id: str, thread_id: str | None = None) -> RunRecord:
     run = await caller.data.runs.get(parse_id(run_id, "run_id"))
-    if thread_id not in (None, run.thread_id):
+    if run.discarded or thread_id not in (None, run.thread_id):
         raise NoSuchRun(run_id)
     return run
 

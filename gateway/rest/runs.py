@@ -1,6 +1,5 @@
 """Runs: in the background, awaited or streamed; at `/runs`, and under their thread."""
 
-from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -16,11 +15,10 @@ from threadwire.protocol.events import Cursor
 from threadwire.protocol.filters import Filter
 from threadwire.protocol.ids import Name, Uuid, parse_id
 from threadwire.protocol.runs import CancelAction, Duration, RunRecord, RunSpec, Strategy
-from threadwire.protocol.times import to_datetime
+from threadwire.protocol.views import MESSAGES, EncodedMessages, Run, Status, messages_of
 
 routes = Routes()
 
-Status = Literal["pending", "error", "success", "timeout", "interrupted"]
 StreamMode = Literal["values", "messages", "updates", "custom"]
 
 
@@ -28,7 +26,7 @@ class RunCreate(Closed, kw_only=True):
     thread_id: Uuid | None = None
     agent_id: Name | None = None
     input: Any = None
-    messages: list[Any] | None = None
+    messages: Annotated[list[Any], MESSAGES] | None = None
     metadata: dict[str, Any] = {}
     config: dict[str, Any] = {}
     webhook: Annotated[str, msgspec.Meta(min_length=1, max_length=65536)] | None = None
@@ -40,50 +38,11 @@ class RunCreate(Closed, kw_only=True):
     timeout: Duration | None = None
 
 
-class Run(msgspec.Struct, omit_defaults=True):
-    run_id: Uuid
-    thread_id: Uuid
-    agent_id: str
-    status: Status
-    created_at: datetime
-    updated_at: datetime
-    metadata: dict[str, Any]
-    input: Any
-    config: dict[str, Any]
-    on_completion: Literal["delete", "keep"]
-    multitask_strategy: Strategy
-    attempts: int
-    retries: list[str] = []
-    reason: str | None = None
-    webhook: str | None = None
-
-    @classmethod
-    def of(cls, run: RunRecord) -> "Run":
-        spec = run.spec
-        return cls(
-            run_id=run.id,
-            thread_id=run.thread_id,
-            agent_id=spec.agent_id,
-            status="pending" if run.status == "running" else run.status,
-            created_at=to_datetime(run.created_at),
-            updated_at=to_datetime(run.updated_at),
-            metadata=spec.metadata,
-            input=spec.input,
-            config=spec.config,
-            on_completion=spec.on_completion,
-            multitask_strategy=spec.multitask_strategy,
-            attempts=run.attempts,
-            retries=run.retries,
-            reason=run.reason,
-            webhook=spec.webhook,
-        )
-
-
 class RunWaitResponse(msgspec.Struct, omit_defaults=True):
     run: Run
     status: Status
     values: dict[str, Any]
-    messages: Any = None
+    messages: EncodedMessages = None
 
 
 class RunSearchRequest(Paged, kw_only=True):
@@ -155,7 +114,7 @@ async def join_run(call: Call, run_id: str, thread_id: str | None = None) -> Run
 async def cancel_run(
     call: Call, run_id: str, thread_id: str | None = None, wait: bool = False, action: CancelAction = "interrupt"
 ) -> None:
-    """Cancel a run. `rollback` also returns its thread to the state before it."""
+    """Cancel a run. `rollback` also deletes it, and returns its thread to the state before it."""
     run = await runs.get_run(call, run_id, thread_id)
     await call.data.runs.cancel(run.id, action, "cancelled")
     if wait:
@@ -201,9 +160,7 @@ async def _start(call: Call, body: RunCreate, thread_id: str | None) -> RunRecor
 async def _wait(call: Call, run: RunRecord, cancel_on_disconnect: bool) -> RunWaitResponse:
     shown = Run.of(await runs.wait_while_connected(call, run, call.outlet, cancel_on_disconnect=cancel_on_disconnect))
     state = await call.data.runs.result(run.id)
-    return RunWaitResponse(
-        shown, shown.status, state.raw_values(), None if state.messages is None else state.raw_messages()
-    )
+    return RunWaitResponse(shown, shown.status, state.raw_values(), messages_of(state))
 
 
 def _stream(call: Call, run: RunRecord, cursor: Cursor | None, cancel_on_disconnect: bool) -> RunStream:

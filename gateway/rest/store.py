@@ -18,7 +18,7 @@ class StorePutRequest(Closed, kw_only=True):
     namespace: Labels
     key: Label
     value: dict[str, Any]
-    ttl: Ttl | None = None
+    ttl_seconds: Ttl | None = None
 
 
 class StoreDeleteRequest(Closed, kw_only=True):
@@ -45,8 +45,8 @@ class SearchItemsResponse(msgspec.Struct):
 
 @routes.add("PUT /store/items", Access.WRITE)
 async def put_item(call: Call, body: StorePutRequest) -> None:
-    """Create or replace an item, for `ttl` seconds or for good."""
-    await call.data.store.put(body.namespace, body.key, body.value, ttl=body.ttl)
+    """Create or replace an item, for `ttl_seconds` or for good."""
+    await call.data.store.put(body.namespace, body.key, body.value, ttl=body.ttl_seconds)
 
 
 @routes.add("GET /store/items", Access.READ)

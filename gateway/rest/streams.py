@@ -1,11 +1,12 @@
 """The streaming protocol over HTTP: an event stream, and commands beside it."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from starlette.responses import Response
 
 from gateway.auth.gate import Access
 from gateway.commands import error_reply, execute, read_command, success_reply
+from gateway.rest.schemas import shaped_like
 from gateway.routing import Call, Routes
 from gateway.streaming.sse import EventStream
 from threadwire.protocol.commands import Subscribe, read_params
@@ -15,7 +16,9 @@ routes = Routes()
 
 
 @routes.add("POST /threads/{thread_id}/commands", Access.READ, follows_caller=True)
-async def send_command(call: Call, thread_id: str, body: Any) -> Response:
+async def send_command(
+    call: Call, thread_id: str, body: Annotated[Any, shaped_like("Command")]
+) -> Annotated[Response, shaped_like("CommandReply")]:
     """Send a command. A refused one is answered with status 200 and the protocol's error."""
     try:
         command = read_command(body)

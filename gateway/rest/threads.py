@@ -1,7 +1,7 @@
 """Threads and their history."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -14,6 +14,7 @@ from threadwire.protocol.ids import Name, Uuid, new_id, parse_id
 from threadwire.protocol.state import State
 from threadwire.protocol.threads import ThreadRecord, ThreadStatus
 from threadwire.protocol.times import to_datetime
+from threadwire.protocol.views import MESSAGES, EncodedMessages, messages_of
 
 routes = Routes()
 
@@ -31,7 +32,7 @@ class Thread(msgspec.Struct, omit_defaults=True):
     metadata: dict[str, Any]
     status: ThreadStatus
     values: dict[str, Any]
-    messages: Any = None
+    messages: EncodedMessages = None
     agent_id: str | None = None
     interrupts: list[PendingInterrupt] = []
 
@@ -44,7 +45,7 @@ class Thread(msgspec.Struct, omit_defaults=True):
             metadata=thread.metadata,
             status=thread.status,
             values=state.raw_values(),
-            messages=None if state.messages is None else state.raw_messages(),
+            messages=messages_of(state),
             agent_id=thread.agent_id,
             interrupts=[PendingInterrupt(asked.id, asked.namespace, asked.payload) for asked in thread.interrupts],
         )
@@ -58,7 +59,7 @@ class ThreadState(msgspec.Struct, omit_defaults=True):
     checkpoint: ThreadCheckpoint
     metadata: dict[str, Any]
     values: dict[str, Any]
-    messages: Any = None
+    messages: EncodedMessages = None
 
 
 class ThreadCreate(Closed, kw_only=True):
@@ -71,7 +72,7 @@ class ThreadPatch(Closed, kw_only=True):
     checkpoint: ThreadCheckpoint | None = None
     metadata: dict[str, Any] | None = None
     values: dict[str, Any] | None = None
-    messages: list[Any] | None = None
+    messages: Annotated[list[Any], MESSAGES] | None = None
 
 
 class ThreadSearchRequest(Paged, kw_only=True):
@@ -106,7 +107,8 @@ async def get_thread(call: Call, thread_id: str) -> Thread:
 async def patch_thread(call: Call, thread_id: str, body: ThreadPatch) -> Thread:
     """Merge metadata, values and messages into a thread, or into one of its checkpoints."""
     values = body.values if body.messages is None else {**(body.values or {}), "messages": body.messages}
-    checkpoint_id = body.checkpoint.checkpoint_id if body.checkpoint else None
+    only_metadata = values is None and body.metadata is not None
+    checkpoint_id = body.checkpoint.checkpoint_id if body.checkpoint and not only_metadata else None
     thread = await update_thread(call, thread_id, metadata=body.metadata, values=values, checkpoint_id=checkpoint_id)
     return await _show(call, thread)
 
@@ -138,7 +140,7 @@ async def get_history(call: Call, thread_id: str, limit: Limit = 10, before: Nam
                 "created_at": to_datetime(checkpoint.created_at),
             },
             values=state.raw_values(),
-            messages=None if state.messages is None else state.raw_messages(),
+            messages=messages_of(state),
         )
         for state in await call.data.threads.history(thread_id, limit, before)
         if (checkpoint := state.checkpoint)

@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import dataclass
 
 from threadwire import BaseAgent, TextDelta
 
@@ -18,4 +19,25 @@ class Scribe(BaseAgent):
         yield TextDelta(str(len(await ctx.store.search(["notes"]))))
 
 
-scribe = Scribe()
+@dataclass
+class Order:
+    item: str
+    quantity: int = 1
+
+
+@dataclass
+class Shop:
+    currency: str = "EUR"
+
+
+class Clerk(BaseAgent):
+    description = "Takes orders."
+    metadata = {"team": "sales"}
+    input_type = Order
+    config_type = Shop
+
+    async def stream(self, messages, ctx=None):
+        yield TextDelta(f"{ctx.input['item']} in {ctx.config.get('currency')}")
+
+
+scribe, clerk = Scribe(), Clerk()

@@ -59,7 +59,7 @@ async def test_an_item_is_put_replaced_found_and_deleted_over_rest(http, other, 
     [
         ("PUT /store/items", {"namespace": "a", "key": "k", "value": {}}, "namespace"),
         ("PUT /store/items", {"namespace": [], "key": "k", "value": [1]}, "value"),
-        ("PUT /store/items", {"namespace": [], "key": "k", "value": {}, "ttl": 0}, "ttl"),
+        ("PUT /store/items", {"namespace": [], "key": "k", "value": {}, "ttl_seconds": 0}, "ttl_seconds"),
         ("POST /store/items/search", {"filter": {"n": {"$in": [1]}}}, "$in"),
         ("POST /store/items/search", {"filter": {"n": {"$gt": None}}}, "n.$gt"),
         ("POST /store/items/search", {"query": "similar things"}, "query"),

@@ -123,6 +123,10 @@ def snake_case(key: str) -> str:
     return re.sub(r"[A-Z]", lambda capital: "_" + capital[0].lower(), key)
 
 
+def camel_case(key: str) -> str:
+    return re.sub(r"_(.)", lambda letter: letter[1].upper(), key)
+
+
 @functools.cache
 def _camel_spellings(fields: tuple[str, ...]) -> dict[str, str]:
-    return {re.sub(r"_(.)", lambda letter: letter[1].upper(), field): field for field in fields}
+    return {camel_case(field): field for field in fields}

@@ -89,6 +89,9 @@ class RunRecord(msgspec.Struct, kw_only=True):
     absorbed_by: str | None = None
     """The active run that took this one's input at a step boundary, and whose fate it shares."""
     tree: list[TreeNode] = []
+    discarded: bool = False
+    """Whether a cancel rolled it back. Only those who were already waiting for it may still see it."""
+    webhook_outcome: str | None = None
 
     @property
     def finished(self) -> bool:

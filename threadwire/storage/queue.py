@@ -67,6 +67,8 @@ class Tick(msgspec.Struct):
     takeovers: int
     unfinished: bool
     """Whether more is due than one tick may do."""
+    webhooks: int
+    """How many are due."""
 
 
 class Fenced(Exception):
@@ -89,7 +91,7 @@ class Queue:
         }
 
     async def listen(self, shard: Shard, listener: Listener) -> None:
-        """Hear `ready <tenant> <lane>` and `cancel <run id>`."""
+        """Hear `ready <tenant> <lane>`, `cancel <run id>` and `webhook`."""
         await self._pubsub.listen(shard, shard.prefix + "@wake", listener)
 
     async def claim(

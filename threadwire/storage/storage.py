@@ -27,6 +27,7 @@ from threadwire.storage.store import ItemStore
 from threadwire.storage.threads import Threads
 from threadwire.storage.topology import Topology
 from threadwire.storage.usage import Meters
+from threadwire.storage.webhooks import Webhooks
 
 logger = logging.getLogger(__name__)
 
@@ -103,6 +104,10 @@ class TenantStorage:
     @functools.cached_property
     def crons(self) -> Crons:
         return Crons(self.partitions)
+
+    @functools.cached_property
+    def webhooks(self) -> Webhooks:
+        return Webhooks(self.partitions, self._storage.keys)
 
     def log(self, thread_id: str) -> EventLog:
         return EventLog(self.partitions, self._storage.pubsub, thread_id)

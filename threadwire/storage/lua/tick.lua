@@ -86,5 +86,6 @@ end
 
 local waiting = {}
 for _, lane in ipairs(redis.call('HKEYS', PREFIX .. '@depth')) do waiting[#waiting + 1] = cjson.encode(lane) end
-return json_object({takeovers = takeovers, unfinished = chores_left <= 0 or takeovers == PORTION},
+local webhooks = redis.call('ZCOUNT', WEBHOOKS, 0, NOW)
+return json_object({takeovers = takeovers, unfinished = chores_left <= 0 or takeovers == PORTION, webhooks = webhooks},
   {lost = json_array(lost), cancelled = json_array(cancelled), waiting = json_array(waiting)})

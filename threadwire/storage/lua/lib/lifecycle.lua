@@ -2,6 +2,7 @@
 --#include runs
 --#include state
 --#include queue
+--#include webhooks
 
 local LIFECYCLE = {success = 'completed', error = 'failed', timeout = 'failed', interrupted = 'interrupted'}
 
@@ -38,6 +39,7 @@ local function close_attempt(thread)
 end
 
 local function settle_run(thread, run, status, reason, seq)
+  if run.discarded and not run.quiet then unlist_run(run) end
   if run.quiet then
     schedule('forget', run.ref, NOW + args.result_ms)
   else
@@ -45,7 +47,7 @@ local function settle_run(thread, run, status, reason, seq)
     add_terms(run, {'status=' .. status})
   end
   update(run, {status = status, reason = reason, updated = NOW, ended_seq = seq, checkpoint = thread.checkpoint})
-  if run.webhook then redis.call('ZADD', PREFIX .. '@webhooks', NOW, run.ref) end
+  if run.webhook then queue_webhook(thread, run) end
 end
 
 -- Give the questions that `run` took back to the thread, or drop them with all that no later run has taken.

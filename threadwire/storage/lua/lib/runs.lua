@@ -5,7 +5,7 @@ local RUN_BYTES = 1024
 local RUN_FIELDS = {
   'thread', 'generation', 'owner', 'agent', 'status', 'created', 'updated', 'attempts', 'crashes', 'after_seq',
   'ended_seq', 'checkpoint', 'reason', 'timeout', 'not_before', 'resumes', 'inject', 'quiet', 'awaited', 'webhook',
-  'ephemeral', 'carried', 'entered', 'absorbed', 'absorbed_by',
+  'ephemeral', 'carried', 'entered', 'absorbed', 'absorbed_by', 'discarded', 'webhook_outcome',
 }
 
 local function open_run(tenant, id)
@@ -48,6 +48,15 @@ local function remove_run(run)
   redis.call('UNLINK', run.key)
 end
 
+-- Leave a run as a quiet one is: in no listing, but readable for a while by those who are waiting for it.
+local function unlist_run(run)
+  local terms = run_terms(run, read_field(run, 'terms'))
+  remove_terms(run, terms)
+  update(run, {quiet = 1})
+  add_terms(run, run_terms(run))
+  charge_tenant(run.space, (1 - #terms) * TERM_BYTES)
+end
+
 -- Remove some of a deleted thread's runs, and schedule the rest.
 local function purge_runs(tenant, name)
   local term = 'thread=' .. name
@@ -64,6 +73,7 @@ local function describe_run(run, spec)
     id = run.id, thread_id = run.thread, status = run.status, created_at = milliseconds(run.created),
     updated_at = run.updated, attempts = run.attempts, reason = run.reason, after_seq = run.after_seq,
     ended_seq = run.ended_seq, checkpoint_id = run.checkpoint, absorbed_by = run.absorbed_by,
+    discarded = run.discarded and is_finished(run), webhook_outcome = run.webhook_outcome,
   }, {spec = spec or read_field(run, 'spec'), retries = retries, tree = read_field(run, 'tree')})
 end
 
