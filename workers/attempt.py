@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from threadwire.protocol.codec import encode
+from threadwire.protocol.codec import decode, encode
 from threadwire.protocol.events import Event, Namespace
 from threadwire.protocol.runs import RunRecord, RunSpec, TreeNode, has_messages
 from threadwire.protocol.state import Interrupt, Source, State, child_state_field
@@ -101,6 +101,10 @@ class Attempt:
         `values` event.
         """
         envelope, snapshot = self._states.add(messages, values, source, run_id=self.run.id, **fields)
+        if quiet:
+            # Readers learn of the rest from the `values` event, which this one lacks.
+            plans = {"next": fields.get("next", []), "tasks": fields.get("tasks", [])}
+            envelope = Event.of("checkpoints", decode(envelope.data) | plans)
         self.emit(envelope)
         if not quiet:
             self.outbox.set(values_event=self.emit(snapshot))

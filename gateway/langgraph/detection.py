@@ -6,9 +6,26 @@ from starlette.requests import HTTPConnection
 
 from gateway.dialect import SPEC, Dialect
 from gateway.langgraph.dialect import BOTH, DIALECT, PYTHON_SDK
+from gateway.langgraph.unmarked import UNMARKED
 
 PREFIX = "/langgraph"
 STREAM_PATH = "/threads/{thread_id}/stream/events"
+
+# The JS SDK does not name itself, so these are the names of the runtimes that it may be in.
+_FETCH_RUNTIMES = ("Mozilla/", "node", "Node.js", "undici", "Bun/", "Deno/", "Next.js")
+_SDK_FIELDS = {
+    "ttl",
+    "supersteps",
+    "ids",
+    "sort_by",
+    "sort_order",
+    "select",
+    "extract",
+    "index",
+    "query",
+    "refresh_ttl",
+}
+_SDK_PARAMETERS = {"cancel_on_disconnect", "include", "reason", "refresh_ttl", "select", "status", "stream_mode"}
 
 
 def pick_dialect(connection: HTTPConnection, sent: Any) -> Dialect:
@@ -16,9 +33,10 @@ def pick_dialect(connection: HTTPConnection, sent: Any) -> Dialect:
     path: str = connection.scope["path"]
     client = connection.headers.get("user-agent", "")
     on_socket = connection.scope["type"] == "websocket"
-    from_python = client.startswith("Python/" if on_socket else "langgraph-sdk-py")
-    sdk = PYTHON_SDK if from_python else DIALECT
-    forced = path.startswith(PREFIX + "/") or path.endswith("/stream/events")
+    named = client.startswith("langgraph-sdk-py")
+    # The Python SDK goes by its libraries' names on a socket, and on an HTTP client that its user made.
+    sdk = PYTHON_SDK if named or client.startswith("Python/" if on_socket else "python-httpx") else DIALECT
+    marked = named or path.startswith(PREFIX + "/") or path.endswith("/stream/events")
     fields = sent if isinstance(sent, dict) else {}
 
     if on_socket or path.endswith("/commands"):
@@ -28,10 +46,26 @@ def pick_dialect(connection: HTTPConnection, sent: Any) -> Dialect:
         # The JS SDK sends this one key in camelCase.
         if any(not key.islower() and key != "multitaskStrategy" for key in keys):
             return SPEC
-        if on_socket:
-            return sdk if forced else SPEC
-        return sdk if forced or from_python else BOTH
-    return sdk if forced or from_python or "assistant_id" in fields else SPEC
+        return sdk if marked else SPEC if on_socket else BOTH
+    if marked or "assistant_id" in fields:
+        return sdk
+    # Neither SDK asks for JSON by name, and clients made from the specification do.
+    if connection.headers.get("accept", "").startswith("application/json"):
+        return SPEC
+    if client.startswith(_FETCH_RUNTIMES):
+        return sdk if _has_dotted_namespace(connection) or _only_an_sdk_sends(connection, fields) else UNMARKED
+    return sdk if sdk is PYTHON_SDK and _has_dotted_namespace(connection) else SPEC
+
+
+def _only_an_sdk_sends(connection: HTTPConnection, fields: dict[str, Any]) -> bool:
+    path = connection.scope["path"]
+    joins_thread = connection.scope["method"] == "GET" and path.endswith("/stream") and "/runs/" not in path
+    return joins_thread or bool(_SDK_FIELDS & fields.keys() or _SDK_PARAMETERS & connection.query_params.keys())
+
+
+def _has_dotted_namespace(connection: HTTPConnection) -> bool:
+    labels = connection.query_params.getlist("namespace") if connection.scope["path"] == "/store/items" else []
+    return len(labels) == 1 and "." in labels[0]
 
 
 def _protocol_keys(params: Any) -> list[str]:

@@ -5,12 +5,15 @@ from typing import Any
 
 import msgspec
 
+from gateway.caller import Caller
 from gateway.dialect import Dialect
+from gateway.langgraph.catalog import resolve_assistant
 from gateway.langgraph.messages import respell_message, to_langchain
 from threadwire.protocol.codec import decode, encode
 from threadwire.protocol.commands import snake_case
 from threadwire.protocol.events import Batch, Event
 from threadwire.protocol.filters import Filter
+from threadwire.protocol.runs import RunSpec
 
 _snake_case = functools.lru_cache(256)(snake_case)
 
@@ -27,8 +30,12 @@ class LangGraphDialect(Dialect):
         return {_snake_case(key): value for key, value in fields.items()}
 
     def respell_data(self, event: Event) -> bytes | msgspec.Raw:
-        if event.channel.startswith("custom"):
+        if event.channel == "custom":
             return event.data
+        if event.channel.startswith("custom:"):
+            # The Python SDK yields the whole object, and the JS SDK its payload.
+            named = decode(event.data)
+            return encode(named["payload"] | named) if is_own_payload(named) else event.data
         data = decode(event.data)
         match event.channel:
             case "values":
@@ -47,6 +54,9 @@ class LangGraphDialect(Dialect):
             return b"synth:%b:%d-%b" % (batch.run_id.encode(), seq, batch.nonce.encode())
         return b"%d-%b" % (seq, batch.nonce.encode())
 
+    async def prepare_run(self, caller: Caller, spec: RunSpec) -> RunSpec:
+        return await resolve_assistant(caller, spec)
+
     def _respell_fields(self, event: Event, data: dict[str, Any]) -> dict[str, Any]:
         for key in data.keys() & {"cause", "usage", "metadata"}:
             data[key] = self.respell(data[key])
@@ -64,10 +74,17 @@ class LangGraphDialect(Dialect):
 class PythonSdkDialect(LangGraphDialect):
     """The Python SDK opens a watcher as soon as it has a thread's id, and takes the first ending it sees as its own."""
 
+    variant = "python"
     awaits_runs = True
 
     def watches_for_endings(self, wanted: Filter) -> bool:
         return wanted == Filter(("lifecycle", "input"))
+
+    def _respell_fields(self, event: Event, data: dict[str, Any]) -> dict[str, Any]:
+        # It would wait for ever on a run that was cancelled, since it takes `interrupted` to mean paused.
+        if event.channel == "lifecycle" and not event.namespace and "error" in data:
+            data["event"] = "failed"
+        return super()._respell_fields(event, data)
 
 
 class BothSpellings(Dialect):
@@ -82,6 +99,11 @@ class BothSpellings(Dialect):
     def respell_message(stored: bytes) -> bytes:
         message = decode(stored)
         return encode({**to_langchain(message), **message}) if isinstance(message, dict) else stored
+
+
+def is_own_payload(named: dict[str, Any]) -> bool:
+    """Whether a named custom event's payload is the whole value that a graph wrote, name and all."""
+    return isinstance(named["payload"], dict) and named["payload"].get("name") == named["name"]
 
 
 def with_langchain_messages(values: Any) -> Any:

@@ -1,40 +1,202 @@
-"""A thread's state, as the SDKs read it."""
+"""A thread's state and its history, as the SDKs read and change them."""
 
+import contextlib
+import functools
+from collections.abc import Callable
 from typing import Any
 
+import msgspec
+
 from gateway.auth.gate import Access
-from gateway.langgraph.messages import respell_message
+from gateway.langgraph.listing import Shown, choose, listed
+from gateway.langgraph.messages import respell_message, show_values
+from gateway.langgraph.snapshots import (
+    NATIVE_NODE,
+    reference,
+    show_interrupts,
+    show_metadata,
+    show_snapshot,
+    show_tasks,
+)
+from gateway.operations.threads import read_state, update_thread
+from gateway.rest.paging import Limit
 from gateway.routing import Call, Routes
+from threadwire.protocol.commands import Closed
+from threadwire.protocol.errors import InvalidArgument, NoSuchNamespace, NotSupported
+from threadwire.protocol.events import Namespace
+from threadwire.protocol.ids import Name
 from threadwire.protocol.state import State
 from threadwire.protocol.threads import ThreadRecord
-from threadwire.protocol.times import to_datetime
 
 routes = Routes()
 
+HISTORY_PORTION = 500
+
+
+class CheckpointName(msgspec.Struct):
+    """The SDKs send back whole checkpoints and configs, whose other keys only repeat the path."""
+
+    checkpoint_id: Name | None = None
+    checkpoint_ns: str | None = None
+    configurable: "CheckpointName | None" = None
+
+    @property
+    def id(self) -> str | None:
+        return self.configurable.id if self.configurable else self.checkpoint_id
+
+    @property
+    def namespace(self) -> Namespace:
+        return tuple(self.checkpoint_ns.split("|")) if self.checkpoint_ns else ()
+
+
+class FromCheckpoint(Closed, kw_only=True):
+    checkpoint: CheckpointName | None = None
+    checkpoint_id: Name | None = None
+
+    @property
+    def starting_point(self) -> str | None:
+        if self.checkpoint and self.checkpoint.namespace:
+            raise NotSupported("checkpoint.checkpoint_ns must be empty; start from a checkpoint of the root graph")
+        return (self.checkpoint and self.checkpoint.id) or self.checkpoint_id
+
+
+class StateUpdate(FromCheckpoint, kw_only=True):
+    values: Any = None
+    as_node: Name | None = None
+
+
+class StateRequest(Closed, kw_only=True):
+    checkpoint: CheckpointName
+    subgraphs: bool | None = None
+    select: list[str] | None = None
+
+
+class HistoryRequest(Closed, kw_only=True):
+    limit: Limit = 10
+    before: Name | CheckpointName | None = None
+    metadata: dict[str, Any] | None = None
+    checkpoint: CheckpointName | None = None
+    select: list[str] | None = None
+
 
 @routes.add("GET /threads/{thread_id}/state", Access.READ)
-async def get_state(call: Call, thread_id: str) -> dict[str, Any]:
+async def get_state(call: Call, thread_id: str, subgraphs: bool = False, select: list[str] | None = None) -> Shown:
     """Get a thread's current state."""
+    return _choose(await _read(call, thread_id, CheckpointName(), subgraphs), listed(select))
+
+
+@routes.add("GET /threads/{thread_id}/state/{checkpoint_id}", Access.READ)
+async def get_past_state(
+    call: Call, thread_id: str, checkpoint_id: str, subgraphs: bool = False, select: list[str] | None = None
+) -> Shown:
+    """Get a thread's state at a checkpoint."""
+    return _choose(await _read(call, thread_id, CheckpointName(checkpoint_id), subgraphs), listed(select))
+
+
+@routes.add("POST /threads/{thread_id}/state/checkpoint", Access.READ)
+async def get_named_state(call: Call, thread_id: str, body: StateRequest) -> Shown:
+    """Get a thread's state at a checkpoint, or the latest state of one of its newest run's subgraphs."""
+    return _choose(await _read(call, thread_id, body.checkpoint, bool(body.subgraphs)), body.select)
+
+
+@routes.add("POST /threads/{thread_id}/state", Access.WRITE)
+async def update_state(call: Call, thread_id: str, body: StateUpdate) -> Shown:
+    """Add a checkpoint with these values, which pass through a graph's reducers."""
+    checkpoint_id = body.starting_point
+    values = {} if body.values is None and not (checkpoint_id or body.as_node) else body.values
+    thread = await update_thread(call, thread_id, values=values, checkpoint_id=checkpoint_id, as_node=body.as_node)
+    made = reference(thread_id, thread.checkpoint and thread.checkpoint.id)
+    return {"checkpoint": made, "configurable": made, "checkpoint_id": made["checkpoint_id"]}
+
+
+@routes.add("POST /threads/{thread_id}/history", Access.READ)
+async def search_history(call: Call, thread_id: str, body: HistoryRequest) -> list[Shown]:
+    """List a thread's past states, newest first."""
+    if body.checkpoint and (body.checkpoint.namespace or body.checkpoint.id):
+        try:
+            return [] if body.before else [_choose(await _read(call, thread_id, body.checkpoint), body.select)]
+        except NoSuchNamespace:
+            return []
     thread = await call.data.threads.get(thread_id)
-    return show_state(thread, await call.data.threads.state(thread))
+    before = body.before.id if isinstance(body.before, CheckpointName) else body.before
+    found: list[State] = []
+    while len(found) < body.limit:
+        portion = HISTORY_PORTION if body.metadata else body.limit
+        states = await call.data.threads.history(thread_id, portion, before, with_contents=False)
+        for state in states:
+            if state.checkpoint and (body.metadata or {}).items() <= show_metadata(state.checkpoint).items():
+                found.append(state)
+        if len(states) < portion or not states[-1].checkpoint:
+            break
+        before = states[-1].checkpoint.id
+    # States share most of their messages.
+    reader, respell = call.data.threads.reader(thread_id, thread.generation), functools.cache(respell_message)
+    return [
+        _choose(_show(thread, await reader.read(state.checkpoint), respell), body.select)
+        for state in found[: body.limit]
+    ]
 
 
-def show_state(thread: ThreadRecord, state: State) -> dict[str, Any]:
-    checkpoint = state.checkpoint
+@routes.add("GET /threads/{thread_id}/history", Access.READ)
+async def get_history(call: Call, thread_id: str, limit: Limit = 10, before: Name | None = None) -> list[Shown]:
+    """List a thread's past states, newest first."""
+    return await search_history(call, thread_id, HistoryRequest(limit=limit, before=before))
 
-    def reference(checkpoint_id: str | None) -> dict[str, str] | None:
-        return {"thread_id": thread.id, "checkpoint_ns": "", "checkpoint_id": checkpoint_id} if checkpoint_id else None
 
-    interrupts = [{"id": asked.id, "value": asked.payload} for asked in thread.interrupts]
+async def _read(call: Call, thread_id: str, name: CheckpointName, subgraphs: bool = False) -> Shown:
+    thread = await call.data.threads.get(thread_id)
+    if name.namespace and name.id:
+        raise NotSupported("checkpoint_id cannot go with checkpoint_ns, since only a subgraph's latest state is shown")
+    if name.namespace:
+        shown = await _show_child(call, thread, name.namespace)
+    else:
+        threads = call.data.threads
+        shown = _show(thread, await (threads.state_at(thread_id, name.id) if name.id else threads.state(thread)))
+    if subgraphs:
+        await _expand_tasks(call, thread, shown)
+    return shown
+
+
+def _show(thread: ThreadRecord, state: State, respell: Callable[[bytes], bytes] = respell_message) -> Shown:
+    current = (state.checkpoint and state.checkpoint.id) == (thread.checkpoint and thread.checkpoint.id)
+    shown = show_snapshot(
+        thread.id, state.checkpoint, show_values(state, respell), thread.interrupts if current else None
+    )
     # Clients take an empty `next` to mean that there is no run to attach to.
-    unfinished = ["agent"] if thread.status in ("busy", "interrupted") else []
-    return {
-        "values": state.raw(respell_message),
-        "next": (checkpoint and checkpoint.next) or unfinished,
-        "tasks": [{"id": asked["id"], "name": "agent", "interrupts": [asked]} for asked in interrupts],
-        "interrupts": interrupts,
-        "metadata": checkpoint and {**checkpoint.metadata, "step": checkpoint.step, "source": checkpoint.source},
-        "created_at": checkpoint and to_datetime(checkpoint.created_at),
-        "checkpoint": checkpoint and reference(checkpoint.id),
-        "parent_checkpoint": checkpoint and reference(checkpoint.parent_id),
+    if current and thread.status == "busy":
+        shown["next"] = shown["next"] or [NATIVE_NODE]
+    return shown
+
+
+async def _show_child(call: Call, thread: ThreadRecord, namespace: Namespace) -> Shown:
+    values = show_values(await read_state(call, thread, namespace))
+    interrupts = [asked for asked in thread.interrupts if asked.namespace[: len(namespace)] == namespace]
+    tasks = show_tasks(thread.id, [], interrupts, len(namespace))
+    return show_snapshot(thread.id, None, values) | {
+        "next": [task["name"] for task in tasks],
+        "tasks": tasks,
+        "interrupts": show_interrupts(interrupts),
+        "metadata": {},
+        "checkpoint": reference(thread.id, None, namespace),
     }
+
+
+async def _expand_tasks(call: Call, thread: ThreadRecord, shown: Shown) -> None:
+    for task in shown["tasks"]:
+        if task["checkpoint"]:
+            with contextlib.suppress(NoSuchNamespace):
+                task["state"] = await _show_child(call, thread, tuple(task["checkpoint"]["checkpoint_ns"].split("|")))
+                await _expand_tasks(call, thread, task["state"])
+
+
+def _choose(shown: Shown, select: list[str] | None) -> Shown:
+    """`values.<key>` selects one value."""
+    keys = [field.removeprefix("values.") for field in select or () if field.startswith("values.")]
+    if "" in keys:
+        raise InvalidArgument("select needs a key after `values.`")
+    if not select or not keys:
+        return choose(shown, select)
+    chosen = choose(shown, ["values", *(field for field in select if not field.startswith("values."))])
+    if "values" not in select and isinstance(shown["values"], dict):
+        chosen["values"] = {key: shown["values"][key] for key in keys if key in shown["values"]}
+    return chosen

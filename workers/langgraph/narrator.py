@@ -54,11 +54,12 @@ class Narrator:
             self._attempt.save_child(namespace, to_json(encode_state(self._pool, data).raw()))
 
     def custom(self, namespace: Namespace, value: Any) -> None:
-        """A value with just a name and a payload is a named event. Any other is the payload of an unnamed one."""
-        if isinstance(value, dict) and value.keys() == {"name", "payload"} and isinstance(value["name"], str):
-            self._attempt.emit(Event.custom(value["name"], to_plain(value["payload"]), namespace))
-        else:
-            self._attempt.emit(Event.custom(None, to_plain(value), namespace))
+        """A value that has a `name` is a named event. It is the event's payload, unless all else it has is one."""
+        name = value.get("name") if isinstance(value, dict) else None
+        if not isinstance(name, str) or name.startswith("threadwire."):
+            name = None
+        payload = value["payload"] if name and value.keys() == {"name", "payload"} else value
+        self._attempt.emit(Event.custom(name, to_plain(payload), namespace))
 
     def returned_message(self, origin: Origin, message: BaseMessage, aside: bool) -> None:
         """A message that a node made itself."""
