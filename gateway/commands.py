@@ -17,6 +17,7 @@ from threadwire.protocol.events import MAX_SAFE_INTEGER, Namespace
 from threadwire.protocol.runs import RunRecord, RunSpec
 from threadwire.protocol.times import to_datetime
 from threadwire.storage.runs import Idempotency
+from threadwire.telemetry import tracing
 
 
 class Reply(NamedTuple):
@@ -54,8 +55,9 @@ async def execute(caller: Caller, thread_id: str, request: Command) -> Reply:
             raise NotSupported(f"{request.method} needs a WebSocket; over HTTP, each event stream is a subscription")
         raise UnknownCommand(f"there is no command {request.method!r}")
     stores = len(encode(request.params)) if method.access is Access.WRITE and request.method != "run.cancel" else None
-    async with await caller.services.gate.permit(caller.admission, method.access, stores):
-        return await method.handler(caller, thread_id, read_params(request.params or {}, method.params))
+    with tracing.span(request.method, {"gen_ai.conversation.id": thread_id}):
+        async with await caller.services.gate.permit(caller.admission, method.access, stores):
+            return await method.handler(caller, thread_id, read_params(request.params or {}, method.params))
 
 
 def success_reply(request: Command, reply: Reply, dialect: Dialect) -> bytes:

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from threadwire.protocol.ids import new_nonce
+from threadwire.telemetry import logs
 
 HEADER = b"x-request-id"
 
@@ -25,6 +26,7 @@ class RequestIds:
         given = next((value for name, value in scope["headers"] if name == HEADER), b"")
         chosen = given if _SAFE_TO_LOG.fullmatch(given) else new_nonce().encode()
         request_id.set(chosen.decode())
+        logs.label(request_id=request_id.get())
 
         async def send_with_id(message: Message) -> None:
             if message["type"] in _STARTS:

@@ -6,9 +6,10 @@ import logging
 import signal
 import socket
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import uvicorn
+from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 from websockets.http11 import Request
@@ -19,9 +20,14 @@ from gateway.auth.gate import Gate
 from gateway.caller import Services
 from gateway.streaming.hub import Hub
 from gateway.streaming.outlet import EXTENSION, Outlet, http_chunk
+from gateway.tracing import TracedRequests
 from threadwire.protocol.errors import SetupError, ShuttingDown
 from threadwire.settings import Settings
 from threadwire.storage import Storage
+from threadwire.telemetry import tracing
+
+if TYPE_CHECKING:
+    from gateway.metrics import GatewayMetrics
 
 logger = logging.getLogger(__name__)
 
@@ -36,17 +42,17 @@ async def serve(settings: Settings, listener: socket.socket | None = None) -> No
     """Run until SIGTERM or SIGINT."""
     with listener or listen(settings) as listener:
         async with Storage.open(settings) as storage:
-            services = Services(settings, storage, AgentDirectory(storage.agents), Hub(), Gate(settings, storage))
+            metrics = _make_metrics(settings, storage)
+            hub = Hub(metrics.sample if metrics else None)
+            services = Services(settings, storage, AgentDirectory(storage.agents), hub, Gate(settings, storage))
             await services.gate.directory.refresh()
-            async with asyncio.TaskGroup() as tasks:
-                duties = [
-                    tasks.create_task(services.hub.keep_sweeping()),
-                    tasks.create_task(services.gate.keep_reviewing()),
-                ]
-                logger.info("gateway ready on %s port %d", *listener.getsockname()[:2])
-                await _Server(_configure(services)).serve([listener])
-                for duty in duties:
-                    duty.cancel()
+            with _observed_server(services, metrics) as server:
+                async with asyncio.TaskGroup() as tasks:
+                    duties = [tasks.create_task(hub.keep_sweeping()), tasks.create_task(services.gate.keep_reviewing())]
+                    logger.info("gateway ready on %s port %d", *listener.getsockname()[:2])
+                    await server.serve([listener])
+                    for duty in duties:
+                        duty.cancel()
 
 
 def listen(settings: Settings) -> socket.socket:
@@ -60,7 +66,33 @@ def listen(settings: Settings) -> socket.socket:
         ) from None
 
 
-def _configure(services: Services) -> uvicorn.Config:
+def _make_metrics(settings: Settings, storage: Storage) -> "GatewayMetrics | None":
+    if settings.metrics_port is None:
+        return None
+    from gateway.metrics import GatewayMetrics
+
+    return GatewayMetrics(storage)
+
+
+@contextlib.contextmanager
+def _observed_server(services: Services, metrics: "GatewayMetrics | None") -> Iterator["_Server"]:
+    async def check_ready() -> None:
+        if server.should_exit:
+            raise ShuttingDown
+        await services.storage.ping()
+
+    with contextlib.ExitStack() as stack:
+        app: ASGIApp = create_app(services)
+        if tracer := stack.enter_context(tracing.exporting("threadwire-gateway")):
+            app = TracedRequests(app, tracer)
+        server = _Server(_configure(services, metrics.counting_responses(app) if metrics else app))
+        if metrics:
+            metrics.count_clients(services.hub, server.server_state.connections)
+            stack.enter_context(metrics.monitor.serving(services.settings, check_ready))
+        yield server
+
+
+def _configure(services: Services, app: ASGIApp) -> uvicorn.Config:
     class Http(_HttpProtocol):
         stall_seconds = services.settings.stall_seconds
 
@@ -70,7 +102,8 @@ def _configure(services: Services) -> uvicorn.Config:
     # At info level uvicorn logs each socket's query string, which may hold a credential.
     logging.getLogger("uvicorn.error").setLevel(logging.WARNING)
     return uvicorn.Config(
-        create_app(services),
+        app,
+        interface="asgi3",
         http=Http,
         ws=WebSocket,
         ws_max_size=services.settings.max_body_bytes,

@@ -75,6 +75,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     # Every process
     data_dir: str = ".threadwire"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    # `json` is one object a line.
+    log_format: Literal["text", "json"] = "text"
+    # A port for operators alone, with /metrics and the probes /ok and /ready. It asks for no credential.
+    metrics_port: Port | None = None
+    metrics_host: str = "127.0.0.1"
 
     def __post_init__(self) -> None:
         for network in self.webhook_networks:

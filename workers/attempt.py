@@ -3,6 +3,7 @@
 import enum
 import itertools
 from collections import Counter
+from collections.abc import Callable
 from typing import Any, Literal
 
 import msgspec
@@ -53,6 +54,7 @@ class Attempt:
         """Whether an earlier attempt saved a state, so that the input is in it already."""
         self.stop: Stop | None = None
         self.draining = False
+        self.on_first_token: Callable[[], None] | None = None
         self._writer = writer
         self._states = StateChanges(claim.thread, state)
         self._closers: dict[str, Event] = {}
@@ -144,6 +146,12 @@ class Attempt:
         """A sub-agent's whole state, as a JSON object. It is kept in `scratch` under `child_state_field`."""
         self.write("scratch", child_state_field(namespace), values)
         self.emit(Event("values", namespace, msgspec.Raw(values)))
+
+    def note_output(self) -> None:
+        """Call as each block of the agent's own messages begins."""
+        if self.on_first_token:
+            self.on_first_token()
+            self.on_first_token = None
 
     def leave_closer(self, message_id: str, closer: Event | None) -> None:
         """Set or withdraw the event that ends a message if the attempt ends first."""

@@ -10,6 +10,7 @@ from threadwire.storage import Storage
 from threadwire.storage.keys import Shard
 from threadwire.storage.queue import Claim, Fenced
 from workers.attempt import Attempt, HandBack, Stop
+from workers.observer import Observation, Observer
 from workers.runner import Pause, RunFailure, Runner
 
 logger = logging.getLogger(__name__)
@@ -26,7 +27,13 @@ _ENDINGS = {
 
 class Execution:
     def __init__(
-        self, storage: Storage, shard: Shard, claim: Claim, runner: Runner, on_acquitted: Callable[[Claim], None]
+        self,
+        storage: Storage,
+        shard: Shard,
+        claim: Claim,
+        runner: Runner,
+        on_acquitted: Callable[[Claim], None],
+        observer: Observer,
     ) -> None:
         self.shard = shard
         self.claim = claim
@@ -37,7 +44,7 @@ class Execution:
         self._stop: Stop | None = None
         self._draining = False
         self._agent_is_running = False
-        self.task = asyncio.create_task(self._execute())
+        self.task = asyncio.create_task(self._observe(observer))
 
     def stop(self, why: Stop) -> None:
         if self._stop:
@@ -52,7 +59,11 @@ class Execution:
         if self._attempt:
             self._attempt.draining = True
 
-    async def _execute(self) -> None:
+    async def _observe(self, observer: Observer) -> None:
+        with observer.observing(self.claim) as observation:
+            await self._execute(observation)
+
+    async def _execute(self, observation: Observation) -> None:
         claim = self.claim
         storage = self._storage.tenant(claim.scope)
         try:
@@ -61,14 +72,16 @@ class Execution:
             return
         attempt = self._attempt = Attempt(claim, storage, self._storage.queue.writer(self.shard, claim), state)
         attempt.draining = self._draining
+        attempt.on_first_token = observation.note_first_token
         attempt.outbox.stopped.add_done_callback(self._on_outbox_stopped)
         deadline = asyncio.get_running_loop().call_later(claim.remaining_ms / 1000, self.stop, Stop.TIMED_OUT)
         trial = asyncio.create_task(self._stand_trial(attempt, claim.trial_ms)) if claim.trial_ms else None
         try:
             status, reason, pause = await self._run_agent(attempt)
             await attempt.finish(status, reason, pause.interrupts if pause else None)
+            observation.outcome = status
         except Fenced:
-            logger.info("Left a run that is no longer this worker's", extra=self._labels())
+            logger.info("Left a run that is no longer this worker's")
         finally:
             deadline.cancel()
             if trial:
@@ -102,7 +115,7 @@ class Execution:
             if self._stop:
                 self.task.uncancel()
                 return *_ENDINGS[self._stop], None
-            logger.exception("An agent failed", extra=self._labels())
+            logger.exception("An agent failed")
             return "error", self._explain(error), None
         finally:
             self._agent_is_running = False
@@ -121,6 +134,3 @@ class Execution:
     def _on_outbox_stopped(self, sender: asyncio.Future[None]) -> None:
         if not sender.cancelled() and sender.exception():
             self.stop(Stop.FENCED)
-
-    def _labels(self) -> dict[str, str]:
-        return {"tenant": self.claim.scope.tenant, "thread_id": self.claim.thread.id, "run_id": self.claim.run.id}

@@ -30,6 +30,7 @@ class MessageStream:
         self._id = message_id
         self._namespace = namespace
         self._node = node
+        self._role = role
         self._index = -1
         self._kind = ""
         self._parts: list[str] = []
@@ -108,6 +109,8 @@ class MessageStream:
 
     def _start_block(self, kind: str, content: dict[str, Any]) -> None:
         self._finish_block()
+        if self._role == "ai":
+            self._attempt.note_output()
         self._index += 1
         self._kind = kind
         self._send({"event": "content-block-start", "index": self._index, "content": content})

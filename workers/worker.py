@@ -14,11 +14,13 @@ from threadwire.settings import Settings
 from threadwire.storage import Storage
 from threadwire.storage.keys import Shard
 from threadwire.storage.queue import Claim, Tick
+from threadwire.telemetry import tracing
 from workers.attempt import Stop
 from workers.claims import Claimer
 from workers.crons import keep_firing_crons
 from workers.execution import Execution
 from workers.heartbeat import heartbeat
+from workers.observer import Observer
 from workers.retention import keep_retention
 from workers.runner import Runner
 from workers.shutdown import stop_signal
@@ -34,13 +36,22 @@ async def serve(settings: Settings, runners: Sequence[Runner]) -> None:
     """Run until SIGTERM or SIGINT. The runners are prepared already, and the first is the default agent."""
     # A run's writes wait out any outage. A claim gives up, so that one lost shard does not tie up the slots.
     async with Storage.open(settings) as storage, Storage.open(settings, patient=True) as run_storage:
-        with stop_signal(settings.drain_seconds + HAND_BACK_SECONDS) as stopping:
-            await Worker(settings, storage, run_storage, runners).work_until(stopping)
+        with (
+            stop_signal(settings.drain_seconds + HAND_BACK_SECONDS) as stopping,
+            tracing.exporting("threadwire-worker") as tracer,
+        ):
+            observer = Observer(settings, tracer)
+            worker = Worker(settings, storage, run_storage, runners, observer)
+            with observer.serving(worker.check_ready):
+                await worker.work_until(stopping)
 
 
 class Worker:
-    def __init__(self, settings: Settings, storage: Storage, run_storage: Storage, runners: Sequence[Runner]) -> None:
+    def __init__(
+        self, settings: Settings, storage: Storage, run_storage: Storage, runners: Sequence[Runner], observer: Observer
+    ) -> None:
         self._settings = settings
+        self._observer = observer
         self._storage = storage
         self._run_storage = run_storage
         self._runners = {runner.info.id: runner for runner in runners}
@@ -48,6 +59,7 @@ class Worker:
         self._executions: dict[tuple[str, str], Execution] = {}
         self._claimer = Claimer(storage.queue, list(self._runners), settings.concurrency, self._start)
         self._courier = Courier(settings, storage)
+        self._announced = False
         self._draining = False
 
     async def work_until(self, stopping: asyncio.Event) -> None:
@@ -55,6 +67,7 @@ class Worker:
         await asyncio.gather(*(queue.listen(shard, _Wakes(self, shard)) for shard in queue.shards))
         with heartbeat(self._settings, self._leases, self._on_tick):
             await self._announce(first=True)
+            self._announced = True
             logger.info("worker ready, hosting %s", ", ".join(self._runners))
             async with asyncio.TaskGroup() as tasks:
                 duties = [tasks.create_task(self._keep_announcing()), tasks.create_task(keep_sweeping(self._storage))]
@@ -65,6 +78,11 @@ class Worker:
                 for duty in duties:
                     duty.cancel()
             await asyncio.gather(self._drain(), self._courier.aclose(HAND_BACK_SECONDS))
+
+    async def check_ready(self) -> None:
+        if self._draining or not self._announced:
+            raise Unavailable("draining" if self._draining else "starting")
+        await self._storage.ping()
 
     def hear(self, shard: Shard, message: str) -> None:
         kind, _, name = message.partition(" ")
@@ -81,7 +99,7 @@ class Worker:
 
     def _start(self, shard: Shard, claim: Claim) -> None:
         runner = self._runners[claim.run.spec.agent_id]
-        execution = Execution(self._run_storage, shard, claim, runner, self._claimer.acquit)
+        execution = Execution(self._run_storage, shard, claim, runner, self._claimer.acquit, self._observer)
         self._executions[claim.lease] = execution
         execution.task.add_done_callback(lambda _: self._forget(execution))
         if self._draining:
@@ -103,6 +121,7 @@ class Worker:
                 if execution := self._executions.get(lease):
                     execution.stop(why)
         if tick.takeovers:
+            self._observer.count_takeovers(tick.takeovers)
             logger.warning("Reclaimed %d runs from a worker that stopped answering", tick.takeovers)
         self._claimer.reached(shard)
         if tick.webhooks:

@@ -18,6 +18,7 @@ from threadwire.protocol.tenants import Tenant
 from threadwire.settings import Settings
 from threadwire.storage import Storage
 from threadwire.storage.accounts import REVIEW_SECONDS
+from threadwire.telemetry import logs
 
 
 class Access(enum.IntEnum):
@@ -44,6 +45,7 @@ class Gate:
         admission = await self._credentials.identify(connection, required=not self._no_auth or access is Access.ADMIN)
         _check_role(admission, access)
         if access is not Access.ADMIN:
+            logs.label(tenant=admission.scope.tenant)
             if not await self.directory.tenants.get(admission.scope.tenant):
                 await self._enrol(admission)
             await self.count_request(admission)

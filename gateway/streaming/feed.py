@@ -14,7 +14,7 @@ from gateway.dialect import Dialect
 from gateway.streaming.delivery import Delivery
 from threadwire.protocol.codec import encode
 from threadwire.protocol.errors import Unavailable
-from threadwire.protocol.events import Cursor
+from threadwire.protocol.events import Batch, Cursor
 from threadwire.protocol.state import Checkpoint
 from threadwire.storage import TenantStorage
 from threadwire.storage.log import Page, decode_batch
@@ -45,12 +45,15 @@ class Stretch(NamedTuple):
 
 
 class Feed:
-    def __init__(self, data: TenantStorage, thread_id: str, stirred: set["Feed"]) -> None:
+    def __init__(
+        self, data: TenantStorage, thread_id: str, stirred: set["Feed"], sample: Callable[[Batch], None] | None
+    ) -> None:
         self.followers: dict[Follower, None] = {}
         self.log = data.log(thread_id)
         self.thread_id = thread_id
         self.data = data
         self._stirred = stirred
+        self._sample = sample
         self._listening = asyncio.create_task(self.log.listen(self))
         self._newest: Cursor | None = None
         self._recent: list[Delivery] = []
@@ -76,6 +79,7 @@ class Feed:
         batch = decode_batch(payload)
         if self.data.scope.user not in (None, batch.owner):
             return
+        sample = self._sample if self._silent_sweeps or not self._newest else None
         in_order = not self._newest or batch.continues(self._newest)
         self._newest = None if batch.deletes_thread else batch.end
         self._silent_sweeps = 0
@@ -90,6 +94,8 @@ class Feed:
         self._recent.append(delivery)
         self._recent_bytes += len(payload)
         taken = [follower.offer(delivery) for follower in tuple(self.followers)]
+        if sample:
+            sample(batch)
         if all(taken) or batch.deletes_thread or self._recent_bytes > RECENT_BYTES:
             self._forget_recent()
 

@@ -224,6 +224,7 @@ class Watcher:
         self._outlet.write(frames)
 
     async def _open(self, audience: Audience, opening: Opening, page: Page) -> None:
+        self._hub.gaps += bool(opening.missed)
         if opening.events:
             batch = made_up_batch(page, opening.events)
             await self._send_events(batch, [(0, event) for event in _told(audience, opening)])

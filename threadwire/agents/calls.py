@@ -14,6 +14,7 @@ from threadwire.agents.events import ContentBlock, Event, ToolStarted
 from threadwire.agents.messages import Content, Message, ToolCall, as_text, tool_result
 from threadwire.agents.relay import Relay
 from threadwire.agents.tools import Tool
+from threadwire.telemetry import tracing
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +52,9 @@ async def run_calls(calls: Sequence[ToolCall], tools: Mapping[str, Tool], ctx: C
 
 async def _answer(call: ToolCall, tools: Mapping[str, Tool], ctx: Context) -> Message:
     try:
-        return await _run(call, tools, ctx)
+        # A model may make a name up, and a span's name must not be open-ended.
+        with tracing.tool_span(call.function.name if call.function.name in tools else "unknown", call.id):
+            return await _run(call, tools, ctx)
     # The boundary with users' code: whatever a tool does wrong goes back to the model.
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         task = asyncio.current_task()

@@ -7,8 +7,10 @@ import json
 import socket
 import sys
 
+from msgspec.structs import replace
+
 from threadwire.cli.main import execute
-from threadwire.cli.service import prepare_process
+from threadwire.cli.service import adopt_litellm_logs, prepare_process
 from threadwire.settings import Settings
 from workers.loading import load_runners
 from workers.worker import serve
@@ -17,9 +19,11 @@ from workers.worker import serve
 async def run(parent: socket.socket) -> None:
     with parent:
         parent.set_inheritable(False)
-        settings = Settings.load()
+        # The metrics port is the gateway's.
+        settings = replace(Settings.load(), metrics_port=None)
         prepare_process(settings)
         runners = await load_runners(settings)
+        adopt_litellm_logs()
         parent.sendall(json.dumps([runner.info.id for runner in runners]).encode() + b"\n")
         if not parent.recv(1):
             return

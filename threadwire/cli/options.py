@@ -19,6 +19,9 @@ FLAGS = {
     "concurrency": ("N", "most runs in progress at once"),
     "data_dir": ("DIR", "where `threadwire dev` keeps its data"),
     "log_level": ("LEVEL", "debug, info, warning or error"),
+    "log_format": ("FORMAT", "text or json"),
+    "metrics_port": ("PORT", "serve Prometheus metrics and probes on this port"),
+    "metrics_host": ("HOST", "address for the metrics port"),
 }
 
 

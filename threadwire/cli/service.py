@@ -6,6 +6,7 @@ import os
 import resource
 
 from threadwire.settings import PREFIX, Settings
+from threadwire.telemetry.logs import JsonFormatter, TextFormatter
 from workers.config import suggest
 
 # Linux's usual ceiling, then macOS's, which reports an unlimited hard limit but refuses to grant it.
@@ -19,10 +20,22 @@ def prepare_process(settings: Settings) -> None:
 
 
 def set_up_logging(settings: Settings) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)-7s %(name)s: %(message)s", level=settings.log_level.upper())
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter() if settings.log_format == "json" else TextFormatter())
+    logging.basicConfig(handlers=[handler], level=settings.log_level.upper())
+    logging.captureWarnings(True)
     # These log every request or file change, and at debug level whole frames with users' text and keys.
     for library in ("httpx", "httpx2", "httpcore", "httpcore2", "openai", "LiteLLM", "watchfiles", "websockets"):
         logging.getLogger(library).setLevel(max(logging.WARNING, logging.root.level))
+
+
+def adopt_litellm_logs() -> None:
+    """Importing LiteLLM adds a handler, which would repeat each line in its own format. It stays, as it hides keys."""
+    for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):
+        logger = logging.getLogger(name)
+        for handler in logger.handlers:
+            handler.setFormatter(logging.root.handlers[0].formatter)
+            logger.propagate = False
 
 
 def _name_misspelt_settings() -> None:

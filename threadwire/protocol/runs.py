@@ -59,6 +59,8 @@ class RunSpec(msgspec.Struct, omit_defaults=True, kw_only=True):
     webhook: str | None = None
     timeout: Duration | None = None
     delay: Duration | None = None
+    trace: dict[str, str] = {}
+    """The W3C trace context in which the run was accepted, if tracing is on."""
 
 
 class TreeNode(msgspec.Struct, omit_defaults=True):

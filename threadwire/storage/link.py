@@ -5,6 +5,7 @@ Commands sent in one turn of the event loop leave in one write, so Redis syncs i
 
 import asyncio
 import contextlib
+import contextvars
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -29,7 +30,8 @@ class Link:
         self._has_unsent = asyncio.Event()
         self._awaited: deque[asyncio.Future[Any]] = deque()
         self._silence = 0
-        self._task = self._loop.create_task(self._serve())
+        # A link is shared, so what it calls must not be logged or traced as the work of whoever opened it.
+        self._task = self._loop.create_task(self._serve(), context=contextvars.Context())
 
     def send(self, *command: Argument) -> asyncio.Future[Any]:
         """The reply, or Redis's error, or a `ConnectionError` if the command's fate is unknown."""

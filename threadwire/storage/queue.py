@@ -109,15 +109,27 @@ class Queue:
 
     async def depths(self) -> dict[str, int]:
         """How many runs are waiting for a worker, by agent."""
+        return await self._add_up("@depth")
+
+    async def outcomes(self) -> dict[str, int]:
+        """How many runs have ever ended, by status."""
+        return await self._add_up("@outcomes")
+
+    async def running(self) -> int:
+        """How many runs are leased to workers."""
         call = self._partitions.redis.call
-        depths: Counter[str] = Counter()
-        for flat in await asyncio.gather(*(call(shard, "HGETALL", shard.prefix + "@depth") for shard in self.shards)):
-            for lane, depth in zip(flat[::2], flat[1::2], strict=True):
-                depths[lane.decode().removesuffix(SUSPECT_MARK)] += int(depth)
-        return dict(depths)
+        return sum(await asyncio.gather(*(call(shard, "ZCARD", shard.prefix + "@leases") for shard in self.shards)))
 
     def writer(self, shard: Shard, claim: Claim) -> "AttemptWriter":
         return AttemptWriter(self._partitions, shard, claim)
+
+    async def _add_up(self, name: str) -> dict[str, int]:
+        call = self._partitions.redis.call
+        totals: Counter[str] = Counter()
+        for flat in await asyncio.gather(*(call(shard, "HGETALL", shard.prefix + name) for shard in self.shards)):
+            for field, count in zip(flat[::2], flat[1::2], strict=True):
+                totals[field.decode().removesuffix(SUSPECT_MARK)] += int(count)
+        return dict(totals)
 
 
 class AttemptWriter:

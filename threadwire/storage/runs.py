@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import hashlib
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,6 +22,9 @@ from threadwire.storage.scripts import Script
 from threadwire.storage.search import Search, field_terms, owner_terms, term
 from threadwire.storage.states import StateReader, decode_checkpoint
 from threadwire.storage.threads import Threads
+from threadwire.telemetry import tracing
+
+logger = logging.getLogger(__name__)
 
 IDEMPOTENCY_SECONDS = 24 * 3600
 
@@ -53,6 +57,8 @@ class Runs:
     ) -> RunRecord:
         """Accept a run, on a new thread if none is named. `awaited` marks it until `EventLog.mark_watched`."""
         thread_id, run_id = await self._choose_ids(thread_id, idempotency)
+        if trace := tracing.carrier():
+            spec = msgspec.structs.replace(spec, trace=trace)
         with Refusals(thread=thread_id, checkpoint=spec.checkpoint_id, interrupt=", ".join(spec.answers)):
             accepted = await self._partitions.accept(
                 _START,
@@ -83,6 +89,7 @@ class Runs:
             # The run is accepted, whatever becomes of this. The thread's next run would try again.
             with contextlib.suppress(ThreadwireError):
                 await Threads(self._partitions).patch(thread_id, spec.labels)
+        logger.debug("accepted run %s", run_id, extra={"thread_id": thread_id, "run_id": run_id})
         run = decode_run(accepted)
         if not run.spec.agent_id:
             run.spec = spec

@@ -10,10 +10,11 @@ from itertools import count
 from typing import Any
 
 from threadwire.agents.errors import ModelError
-from threadwire.agents.events import Event
+from threadwire.agents.events import Event, Usage
 from threadwire.agents.messages import Message
 from threadwire.agents.models.assembler import Assembler
 from threadwire.agents.models.chunks import Chunk
+from threadwire.telemetry import tracing
 
 logger = logging.getLogger(__name__)
 
@@ -56,13 +57,17 @@ class Model(ABC):
             assembler = Assembler(self.name, messages)
             began = False
             try:
-                async with aclosing(self.chunks(messages, tools)) as batches:
-                    async for batch in batches:
-                        for chunk in batch:
-                            for event in assembler.feed(chunk):
-                                began = True
-                                yield event
-                for event in assembler.finish():
+                with tracing.model_span(self.name) as span:
+                    async with aclosing(self.chunks(messages, tools)) as batches:
+                        async for batch in batches:
+                            for chunk in batch:
+                                for event in assembler.feed(chunk):
+                                    began = True
+                                    yield event
+                    closing = assembler.finish()
+                    if closing and isinstance(usage := closing[-1], Usage):
+                        span.describe(tracing.token_counts(usage.input_tokens, usage.output_tokens))
+                for event in closing:
                     yield event
                 return
             except ModelError as error:

@@ -8,6 +8,7 @@ from threadwire.cli.service import prepare_process
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_settings(parser, "host", "port", "redis_url", "no_auth", "log_level")
+    add_settings(parser, "log_format", "metrics_port", "metrics_host")
 
 
 async def run(args: argparse.Namespace) -> None:

@@ -3,11 +3,12 @@
 import argparse
 
 from threadwire.cli.options import add_settings, read_settings
-from threadwire.cli.service import prepare_process
+from threadwire.cli.service import adopt_litellm_logs, prepare_process
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_settings(parser, "config", "model", "redis_url", "concurrency", "log_level")
+    add_settings(parser, "log_format", "metrics_port", "metrics_host")
 
 
 async def run(args: argparse.Namespace) -> None:
@@ -18,5 +19,6 @@ async def run(args: argparse.Namespace) -> None:
     settings = read_settings(args)
     prepare_process(settings)
     runners = await load_runners(settings)
+    adopt_litellm_logs()
     await wait_for_redis(settings)
     await serve(settings, runners)

@@ -45,6 +45,7 @@ local function settle_run(thread, run, status, reason, seq)
   else
     remove_terms(run, {'status=pending'})
     add_terms(run, {'status=' .. status})
+    redis.call('HINCRBY', PREFIX .. '@outcomes', status, 1)
   end
   update(run, {status = status, reason = reason, updated = NOW, ended_seq = seq, checkpoint = thread.checkpoint})
   if run.webhook then queue_webhook(thread, run) end
