@@ -13,6 +13,7 @@ from gateway.routing import Call, Routes
 from threadwire.protocol.commands import Closed
 from threadwire.protocol.errors import PermissionDenied
 from threadwire.protocol.tenants import MAX_USAGE_DAYS, Usage
+from threadwire.protocol.views import Ticket
 
 routes = Routes()
 
@@ -22,11 +23,6 @@ Days = Annotated[int, msgspec.Meta(ge=1, le=MAX_USAGE_DAYS)]
 class TicketRequest(Closed, kw_only=True):
     seconds: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 60
     read_only: bool = False
-
-
-class Ticket(msgspec.Struct):
-    ticket: str
-    expires_at: datetime
 
 
 @routes.add("POST /threads/{thread_id}/tickets", Access.READ)

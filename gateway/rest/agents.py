@@ -2,35 +2,12 @@
 
 from typing import Any
 
-import msgspec
-
 from gateway.auth.gate import Access
 from gateway.rest.paging import Paged
 from gateway.routing import Call, Routes
-from threadwire.protocol.agents import AgentInfo
+from threadwire.protocol.views import Agent, AgentSchema
 
 routes = Routes()
-
-
-class Agent(msgspec.Struct):
-    agent_id: str
-    name: str
-    description: str
-    metadata: dict[str, Any]
-    capabilities: dict[str, bool]
-
-    @classmethod
-    def of(cls, info: AgentInfo) -> "Agent":
-        capabilities = {"ap.io.messages": info.takes_messages, "ap.io.streaming": True}
-        return cls(info.id, info.id, info.description, info.metadata, capabilities)
-
-
-class AgentSchema(msgspec.Struct):
-    agent_id: str
-    input_schema: dict[str, Any]
-    output_schema: dict[str, Any]
-    state_schema: dict[str, Any]
-    config_schema: dict[str, Any]
 
 
 class AgentSearchRequest(Paged, kw_only=True):

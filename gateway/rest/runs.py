@@ -15,7 +15,7 @@ from threadwire.protocol.events import Cursor
 from threadwire.protocol.filters import Filter
 from threadwire.protocol.ids import Name, Uuid, parse_id
 from threadwire.protocol.runs import CancelAction, Duration, RunRecord, RunSpec, Strategy
-from threadwire.protocol.views import MESSAGES, EncodedMessages, Run, Status, messages_of
+from threadwire.protocol.views import MESSAGES, Run, RunWaitResponse, Status, messages_of
 
 routes = Routes()
 
@@ -36,13 +36,6 @@ class RunCreate(Closed, kw_only=True):
     stream_mode: StreamMode | list[StreamMode] = "values"
     multitask_strategy: Strategy = "enqueue"
     timeout: Duration | None = None
-
-
-class RunWaitResponse(msgspec.Struct, omit_defaults=True):
-    run: Run
-    status: Status
-    values: dict[str, Any]
-    messages: EncodedMessages = None
 
 
 class RunSearchRequest(Paged, kw_only=True):

@@ -10,6 +10,7 @@ from gateway.routing import Call, Routes
 from threadwire.protocol.commands import Closed
 from threadwire.protocol.errors import NoSuchItem
 from threadwire.protocol.store import MAX_DEPTH, Item, Label, Labels, Ttl
+from threadwire.protocol.views import SearchItemsResponse
 
 routes = Routes()
 
@@ -37,10 +38,6 @@ class StoreListNamespacesRequest(Closed, kw_only=True):
     max_depth: Annotated[int, msgspec.Meta(ge=1, le=MAX_DEPTH)] | None = None
     limit: Limit = 100
     offset: Offset = 0
-
-
-class SearchItemsResponse(msgspec.Struct):
-    items: list[Item]
 
 
 @routes.add("PUT /store/items", Access.WRITE)

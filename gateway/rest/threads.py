@@ -1,9 +1,6 @@
 """Threads and their history."""
 
-from datetime import datetime
 from typing import Annotated, Any, Literal
-
-import msgspec
 
 from gateway.auth.gate import Access
 from gateway.operations.threads import duplicate, update_thread, with_states
@@ -11,55 +8,11 @@ from gateway.rest.paging import Limit, Paged
 from gateway.routing import Call, Routes
 from threadwire.protocol.commands import Closed
 from threadwire.protocol.ids import Name, Uuid, new_id, parse_id
-from threadwire.protocol.state import State
 from threadwire.protocol.threads import ThreadRecord, ThreadStatus
 from threadwire.protocol.times import to_datetime
-from threadwire.protocol.views import MESSAGES, EncodedMessages, messages_of
+from threadwire.protocol.views import MESSAGES, Thread, ThreadCheckpoint, ThreadState, messages_of
 
 routes = Routes()
-
-
-class PendingInterrupt(msgspec.Struct):
-    interrupt_id: str
-    namespace: tuple[str, ...]
-    payload: Any
-
-
-class Thread(msgspec.Struct, omit_defaults=True):
-    thread_id: Uuid
-    created_at: datetime
-    updated_at: datetime
-    metadata: dict[str, Any]
-    status: ThreadStatus
-    values: dict[str, Any]
-    messages: EncodedMessages = None
-    agent_id: str | None = None
-    interrupts: list[PendingInterrupt] = []
-
-    @classmethod
-    def of(cls, thread: ThreadRecord, state: State) -> "Thread":
-        return cls(
-            thread_id=thread.id,
-            created_at=to_datetime(thread.created_at),
-            updated_at=to_datetime(thread.updated_at),
-            metadata=thread.metadata,
-            status=thread.status,
-            values=state.raw_values(),
-            messages=messages_of(state),
-            agent_id=thread.agent_id,
-            interrupts=[PendingInterrupt(asked.id, asked.namespace, asked.payload) for asked in thread.interrupts],
-        )
-
-
-class ThreadCheckpoint(msgspec.Struct):
-    checkpoint_id: Name
-
-
-class ThreadState(msgspec.Struct, omit_defaults=True):
-    checkpoint: ThreadCheckpoint
-    metadata: dict[str, Any]
-    values: dict[str, Any]
-    messages: EncodedMessages = None
 
 
 class ThreadCreate(Closed, kw_only=True):

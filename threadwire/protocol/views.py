@@ -1,13 +1,16 @@
-"""A run as REST replies and webhooks show it."""
+"""Agents, threads and runs as REST shows them. The gateway encodes these types, and the Python client decodes them."""
 
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
 
-from threadwire.protocol.ids import Uuid
+from threadwire.protocol.agents import AgentInfo
+from threadwire.protocol.ids import Name, Uuid
 from threadwire.protocol.runs import RunRecord, Strategy
 from threadwire.protocol.state import State
+from threadwire.protocol.store import Item
+from threadwire.protocol.threads import ThreadRecord, ThreadStatus
 from threadwire.protocol.times import to_datetime
 
 Status = Literal["pending", "error", "success", "timeout", "interrupted"]
@@ -60,3 +63,83 @@ class Run(msgspec.Struct, omit_defaults=True):
 
 def messages_of(state: State) -> msgspec.Raw | None:
     return None if state.messages is None else state.raw_messages()
+
+
+class Agent(msgspec.Struct):
+    agent_id: str
+    name: str
+    description: str
+    metadata: dict[str, Any]
+    capabilities: dict[str, bool]
+
+    @classmethod
+    def of(cls, info: AgentInfo) -> "Agent":
+        capabilities = {"ap.io.messages": info.takes_messages, "ap.io.streaming": True}
+        return cls(info.id, info.id, info.description, info.metadata, capabilities)
+
+
+class AgentSchema(msgspec.Struct):
+    agent_id: str
+    input_schema: dict[str, Any]
+    output_schema: dict[str, Any]
+    state_schema: dict[str, Any]
+    config_schema: dict[str, Any]
+
+
+class PendingInterrupt(msgspec.Struct):
+    interrupt_id: str
+    namespace: tuple[str, ...]
+    payload: Any
+
+
+class Thread(msgspec.Struct, omit_defaults=True):
+    thread_id: Uuid
+    created_at: datetime
+    updated_at: datetime
+    metadata: dict[str, Any]
+    status: ThreadStatus
+    values: dict[str, Any]
+    messages: EncodedMessages = None
+    agent_id: str | None = None
+    interrupts: list[PendingInterrupt] = []
+
+    @classmethod
+    def of(cls, thread: ThreadRecord, state: State) -> "Thread":
+        return cls(
+            thread_id=thread.id,
+            created_at=to_datetime(thread.created_at),
+            updated_at=to_datetime(thread.updated_at),
+            metadata=thread.metadata,
+            status=thread.status,
+            values=state.raw_values(),
+            messages=messages_of(state),
+            agent_id=thread.agent_id,
+            interrupts=[PendingInterrupt(asked.id, asked.namespace, asked.payload) for asked in thread.interrupts],
+        )
+
+
+class ThreadCheckpoint(msgspec.Struct):
+    checkpoint_id: Name
+
+
+class ThreadState(msgspec.Struct, omit_defaults=True):
+    checkpoint: ThreadCheckpoint
+    metadata: dict[str, Any]
+    values: dict[str, Any]
+    messages: EncodedMessages = None
+
+
+class RunWaitResponse(msgspec.Struct, omit_defaults=True):
+    run: Run
+    status: Status
+    values: dict[str, Any]
+    messages: EncodedMessages = None
+
+
+class SearchItemsResponse(msgspec.Struct):
+    items: list[Item]
+
+
+class Ticket(msgspec.Struct):
+    ticket: str
+    expires_at: datetime
