@@ -1,0 +1,184 @@
+"""Assembling a turn's replies from its events, and keeping them true to what the thread holds. No I/O."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from threadwire.client import events
+from threadwire.client.events import Call, Reply, TurnEvent
+from threadwire.protocol.events import Namespace
+from threadwire.protocol.messages import tool_call_block
+
+Message = dict[str, Any]
+
+
+class Transcript:
+    def __init__(self, emit: Callable[[TurnEvent], None]) -> None:
+        self.replies: dict[str, Reply] = {}
+        self._emit = emit
+        self._open: dict[str, Reply] = {}
+        self._calls: dict[tuple[Namespace, str], Call] = {}
+        self._headless: set[str] = set()
+        """Messages whose start was missed. They are delivered whole, when they are saved."""
+        self._saved: set[str] = set()
+        self._ordinals: dict[str, int] = {}
+        self._count = 0
+        self._checkpoint: str | None = None
+        self._counts_at: dict[str | None, int] = {}
+        """How many replies had begun at each checkpoint."""
+
+    def add_message_event(self, data: dict[str, Any], namespace: Namespace) -> None:
+        kind, message_id = data["event"], data["messageId"]
+        if (reply := self._open.get(message_id)) is None:
+            if kind != "message-start":
+                if kind != "error":
+                    self._headless.add(message_id)
+            elif data["role"] == "ai" and message_id not in self.replies:
+                self._begin(message_id, namespace)
+        elif kind == "content-block-delta":
+            self._extend(reply, data["delta"])
+        elif kind == "content-block-finish":
+            if data["content"]["type"] not in ("text", "reasoning"):
+                self._add_block(reply, data["content"])
+        elif kind == "message-finish":
+            self._finish(reply, not data.get("incomplete"), data.get("usage"))
+        elif kind == "error" and data.get("code") == "abandoned":
+            self._discard([reply])
+        elif kind == "error":
+            self._finish(reply, complete=False)
+
+    def add_tool_event(self, data: dict[str, Any], namespace: Namespace) -> None:
+        kind, key = data["event"], (namespace, data["toolCallId"])
+        call = self._calls.get(key)
+        if kind == "tool-started":
+            if not call or call.done:
+                call = self._calls[key] = Call(key[1], data["toolName"], data.get("input"), namespace)
+            self._start_call(call)
+        elif not call or call.done:
+            pass
+        elif kind == "tool-output-delta":
+            self._emit(events.ToolOutput(data["delta"], call))
+        elif kind == "tool-error":
+            self._finish_call(call, None, data["message"])
+        elif kind == "tool-finished":
+            output = data["output"]
+            self._finish_call(call, output.get("content", output) if isinstance(output, dict) else output, None)
+
+    def add_update(self, values: Any, namespace: Namespace) -> None:
+        if not isinstance(values, dict):
+            return
+        for message in messages_in(values):
+            self._saved.add(message["id"])
+            if message["id"] in self._headless and message["role"] == "assistant":
+                self._adopt_reply(message, namespace)
+        if changed := {key: value for key, value in values.items() if key != "messages"}:
+            self._emit(events.StateChanged(changed, namespace))
+
+    def add_checkpoint(self, checkpoint_id: str, parent_id: str | None, source: str) -> None:
+        """An agent that cannot resume goes back to an earlier checkpoint for its input, and writes its replies anew."""
+        if source == "input" and parent_id in self._counts_at and checkpoint_id not in self._counts_at:
+            self._discard(self._begun_since(parent_id))
+        self._checkpoint = checkpoint_id
+        self._counts_at.setdefault(checkpoint_id, self._count)
+
+    def drop_unsaved(self) -> None:
+        """After a takeover or a pause. A graph's node that finished a message but did not return runs again."""
+        recent = self._begun_since(self._checkpoint)
+        self._discard(reply for reply in recent if not reply.namespace and reply.id not in self._saved)
+
+    def add_missed_start(self, checkpoint_id: str) -> None:
+        """A checkpoint, lost in a gap, that the agent may yet go back to."""
+        self._counts_at.setdefault(checkpoint_id, 0)
+
+    def keep_only(self, ids: set[str]) -> None:
+        self._discard(reply for reply in self.replies.values() if reply.id not in ids)
+
+    def resync(self, messages: list[Message], input_id: str | None) -> None:
+        """After a gap, from the state's messages. The turn is what follows its input, or else the last user message."""
+        ids = [message["id"] for message in messages]
+        last_user = max((index for index, message in enumerate(messages) if message["role"] == "user"), default=-1)
+        undone = self._saved.difference(ids)
+        self._discard(
+            reply
+            for reply in self.replies.values()
+            if reply.id in self._open or (reply.id in undone and not reply.namespace)
+        )
+        for message in messages[(ids.index(input_id) if input_id in ids else last_user) + 1 :]:
+            self._saved.add(message["id"])
+            if message["role"] == "assistant":
+                # Some providers number each message's calls from the start, so an id means its latest call.
+                self._calls |= {((), call.id): call for call in self._adopt_reply(message, ()).calls}
+            elif (call := self._calls.get(((), message.get("tool_call_id", "")))) and not call.done:
+                failed, content = message.get("status") == "error", message["content"]
+                self._finish_call(call, None if failed else content, str(content) if failed else None)
+
+    def _begin(self, message_id: str, namespace: Namespace) -> Reply:
+        reply = self.replies[message_id] = self._open[message_id] = Reply(message_id, namespace)
+        self._ordinals[message_id] = self._count
+        self._count += 1
+        return reply
+
+    def _extend(self, reply: Reply, piece: dict[str, Any]) -> None:
+        if text := piece.get("text"):
+            reply.text_pieces.append(text)
+            self._emit(events.Text(text, reply))
+        elif text := piece.get("reasoning"):
+            reply.reasoning_pieces.append(text)
+            self._emit(events.Reasoning(text, reply))
+
+    def _add_block(self, reply: Reply, block: dict[str, Any]) -> None:
+        if block["type"] in ("text", "reasoning"):
+            self._extend(reply, block)
+        elif block["type"] in ("tool_call", "invalid_tool_call"):
+            call = Call(block["id"], block["name"], block["args"], reply.namespace)
+            self._calls[reply.namespace, call.id] = call
+            reply.calls.append(call)
+        else:
+            reply.blocks.append(block)
+
+    def _finish(self, reply: Reply, complete: bool, usage: dict[str, Any] | None = None) -> None:
+        del self._open[reply.id]
+        reply.complete, reply.usage = complete, usage or {}
+        for pieces in (reply.text_pieces, reply.reasoning_pieces):
+            pieces[:] = ["".join(pieces)]
+        self._emit(events.ReplyFinished(reply))
+
+    def _adopt_reply(self, message: Message, namespace: Namespace) -> Reply:
+        """A stored message, told as if it had streamed, unless it already has."""
+        if message["id"] in self.replies:
+            return self.replies[message["id"]]
+        reply, content = self._begin(message["id"], namespace), message["content"]
+        self._extend(reply, {"reasoning": message.get("reasoning_content")})
+        for block in content if isinstance(content, list) else [{"type": "text", "text": content}]:
+            self._add_block(reply, block)
+        for call in message.get("tool_calls", ()):
+            self._add_block(reply, tool_call_block(call["id"], call["function"]["name"], call["function"]["arguments"]))
+        self._finish(reply, not message.get("metadata", {}).get("incomplete"))
+        return reply
+
+    def _start_call(self, call: Call) -> None:
+        self._emit(events.ToolRunning(call, again=call.started))
+        call.started = True
+
+    def _finish_call(self, call: Call, result: Any, error: str | None) -> None:
+        if not call.started:
+            self._start_call(call)
+        call.done, call.result, call.error = True, result, error
+        self._emit(events.ToolFinished(call))
+
+    def _begun_since(self, checkpoint_id: str | None) -> list[Reply]:
+        count = self._counts_at.get(checkpoint_id, 0)
+        return [reply for reply in self.replies.values() if self._ordinals[reply.id] >= count]
+
+    def _discard(self, replies: Iterable[Reply]) -> None:
+        """The newest first, which is the order in which a screen can take them back."""
+        for reply in reversed(list(replies)):
+            del self.replies[reply.id]
+            self._open.pop(reply.id, None)
+            self._emit(events.Discarded(reply))
+
+
+def messages_in(values: Any) -> list[Message]:
+    """Those of a state, an update or an input. A graph may keep anything in these."""
+    found = values.get("messages") if isinstance(values, dict) else None
+    listed = found if isinstance(found, list) else [found]
+    return [message for message in listed if isinstance(message, dict) and message.keys() >= {"id", "role", "content"}]
