@@ -14,6 +14,8 @@ from threadwire.protocol.errors import SetupError, ThreadwireError
 COMMANDS = {
     "init": "write a working agent, its config and a test",
     "dev": "run a private Redis, a gateway and a worker, reloading agents on save",
+    "chat": "talk to an agent in the terminal",
+    "tail": "follow a thread's events",
     "gateway": "serve clients over WebSocket, SSE and REST",
     "worker": "run agents",
     "keys": "create, list and revoke API keys",
