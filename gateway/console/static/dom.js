@@ -87,6 +87,9 @@ export function keyedList(parent, create) {
     if (!items.length && !views.size) return;
     views = new Map(items.map((item) => [item.id, views.get(item.id) ?? create(item)]));
     for (const item of items) views.get(item.id)?.update(item, ...rest);
-    setChildren(parent, Array.from(views.values(), (view) => view.element));
+    setChildren(
+      parent,
+      Array.from(views.values(), (view) => view.element),
+    );
   };
 }

@@ -1,5 +1,6 @@
 /** Showing JSON, and reading what a person types as JSON. */
 
+import { parseJson } from "./client/json.js";
 import { button, h } from "./dom.js";
 
 const PREVIEW_LENGTH = 20_000;
@@ -25,7 +26,10 @@ export function jsonView(value) {
   element.append(preview.slice(at));
   if (text.length > preview.length) {
     const label = `Show all ${text.length.toLocaleString()} characters`;
-    element.append("…\n", button(label, () => element.replaceChildren(text), "small"));
+    element.append(
+      "…\n",
+      button(label, () => element.replaceChildren(text), "small"),
+    );
   }
   return element;
 }
@@ -33,7 +37,7 @@ export function jsonView(value) {
 /** The object or array that `text` spells, or else the text. @param {string} text @returns {unknown} */
 export function parseIfJson(text) {
   try {
-    return /^\s*[[{]/.test(text) ? JSON.parse(text) : text;
+    return /^\s*[[{]/.test(text) ? parseJson(text) : text;
   } catch {
     return text;
   }
@@ -43,7 +47,7 @@ export function parseIfJson(text) {
 export function parseObject(text, what) {
   let value;
   try {
-    value = JSON.parse(text);
+    value = parseJson(text);
   } catch (error) {
     throw new Error(`${what} must be JSON: ${/** @type {Error} */ (error).message}`);
   }

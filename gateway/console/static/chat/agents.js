@@ -93,13 +93,23 @@ export class AgentPicker {
     this.select.replaceChildren(...this.#agents.map(({ id }) => h("option", { value: id }, id)));
     this.select.hidden = !this.#agents.length;
     if (!this.#agents.length) {
-      const advice = h("p", {}, "Start a worker with ", h("code", {}, "threadwire worker"), " and its agents will appear here.");
+      const advice = h(
+        "p",
+        {},
+        "Start a worker with ",
+        h("code", {}, "threadwire worker"),
+        " and its agents will appear here.",
+      );
       return this.welcome.replaceChildren(h("h2", {}, "Waiting for agents"), advice);
     }
     this.welcome.replaceChildren(
       h("h2", {}, "Start a thread"),
       h("p", {}, "Pick an agent and send it a message. Runs go on if you close this page."),
-      h("div", { class: "agent-cards", role: "radiogroup", "aria-label": "Agents" }, ...this.#agents.map((agent) => this.#card(agent))),
+      h(
+        "div",
+        { class: "agent-cards", role: "radiogroup", "aria-label": "Agents" },
+        ...this.#agents.map((agent) => this.#card(agent)),
+      ),
     );
   }
 
@@ -108,7 +118,13 @@ export class AgentPicker {
     const radio = h("input", { type: "radio", name: "agent", value: id, onchange: () => this.#choose(id) });
     // Arrow keys also click, and must not take the focus away.
     const onclick = (/** @type {MouseEvent} */ event) => event.detail && setTimeout(this.#onPicked);
-    return h("label", { onclick }, radio, h("strong", {}, icon("agent"), id), description && h("span", {}, description));
+    return h(
+      "label",
+      { onclick },
+      radio,
+      h("strong", {}, icon("agent"), id),
+      description && h("span", {}, description),
+    );
   }
 
   /** @param {string} id */

@@ -61,12 +61,19 @@ function approval(args, respond) {
 
   function offer() {
     const approve = button("Approve", () => respond({ decision: "approve" }), "primary");
-    element.replaceChildren(jsonView(args), h("div", { class: "actions" }, button("Deny", deny), button("Edit", edit), approve));
+    element.replaceChildren(
+      jsonView(args),
+      h("div", { class: "actions" }, button("Deny", deny), button("Edit", edit), approve),
+    );
     approve.focus();
   }
 
   function edit() {
-    const editor = h("textarea", { class: "mono", rows: String(pretty(args).split("\n", 14).length), spellcheck: "false" });
+    const editor = h("textarea", {
+      class: "mono",
+      rows: String(pretty(args).split("\n", 14).length),
+      spellcheck: "false",
+    });
     editor.value = pretty(args);
     const submit = () => respond({ decision: "edit", args: parseObject(editor.value, "The arguments") });
     element.replaceChildren(form({ action: "Run with these", submit, cancel: offer }, field("Arguments", editor)));
@@ -89,7 +96,8 @@ function approval(args, respond) {
 /** @param {unknown} payload @param {Respond} respond */
 function question(payload, respond) {
   const answer = h("input", { required: true, placeholder: "Text, true, false, or a JSON object or array" });
-  const submit = () => respond(/^(true|false)$/.test(answer.value) ? answer.value === "true" : parseIfJson(answer.value));
+  const submit = () =>
+    respond(/^(true|false)$/.test(answer.value) ? answer.value === "true" : parseIfJson(answer.value));
   const asked = typeof payload === "string" ? h("p", { class: "asked", dir: "auto" }, payload) : jsonView(payload);
   return form({ action: "Answer", submit }, asked, field("Your answer", answer));
 }

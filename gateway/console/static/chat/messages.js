@@ -58,7 +58,10 @@ class MessageView {
     this.element = h("article", attributes, this.#body, this.#attachments, this.#calls, this.#note);
     if (role !== "assistant") return;
     this.#markdown = new MarkdownView();
-    this.#body.append(this.#markdown.element, copyButton("Copy as Markdown", () => this.#text));
+    this.#body.append(
+      this.#markdown.element,
+      copyButton("Copy as Markdown", () => this.#text),
+    );
   }
 
   /** @param {Message} message @param {Map<string, Conversation>} subAgents */
@@ -89,7 +92,12 @@ class ReasoningView {
   #label = h("span", {}, "Reasoning");
   #markdown = new MarkdownView();
   #thinking = false;
-  element = h("details", { class: "reasoning" }, h("summary", {}, icon("chevron"), this.#label), this.#markdown.element);
+  element = h(
+    "details",
+    { class: "reasoning" },
+    h("summary", {}, icon("chevron"), this.#label),
+    this.#markdown.element,
+  );
 
   /** @param {string} text @param {boolean} thinking */
   update(text, thinking) {

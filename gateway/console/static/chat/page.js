@@ -42,7 +42,12 @@ export class ChatPage {
     this.#threads = threads;
     this.#isNew = !threadId;
     this.#agents = new AgentPicker(gateway, threadId, this.#repaint, () => this.focus());
-    this.#composer = new Composer(threadId ?? "new", this.#agents.select, (text) => this.#send(text), () => this.stop());
+    this.#composer = new Composer(
+      threadId ?? "new",
+      this.#agents.select,
+      (text) => this.#send(text),
+      () => this.stop(),
+    );
     this.#interrupts = new InterruptList(thread, () => this.focus());
     this.#inspector = new Inspector(gateway, thread);
 
@@ -60,7 +65,12 @@ export class ChatPage {
       iconButton("panel", "Show or hide the inspector", toggleInspector),
     );
     const footer = h("footer", { class: "column" }, this.#jump, this.#composer.element);
-    this.element = h("div", { class: "page" }, h("main", { class: "chat" }, header, scroller, footer), this.#inspector.element);
+    this.element = h(
+      "div",
+      { class: "page" },
+      h("main", { class: "chat" }, header, scroller, footer),
+      this.#inspector.element,
+    );
     this.#stopListening = thread.onChange((event) => this.#changed(event));
     this.#paint();
   }
@@ -85,7 +95,9 @@ export class ChatPage {
     const thread = this.#thread;
     const { id, takesMessages } = this.#agents.chosen;
     const params = { assistantId: id };
-    const accepted = takesMessages ? thread.send(text, params) : thread.start(parseObject(text, "This agent's input"), params);
+    const accepted = takesMessages
+      ? thread.send(text, params)
+      : thread.start(parseObject(text, "This agent's input"), params);
     if (this.#isNew) {
       // Before the reply, so that a reload at any moment comes back to this thread.
       history.pushState(null, "", `#/threads/${thread.id}`);
@@ -94,7 +106,7 @@ export class ChatPage {
     }
     this.#follower.resume();
     await accepted;
-    this.#updateList();
+    this.#updateList(Date.now());
   }
 
   /** @param {ThreadEvent} [event] */
@@ -105,16 +117,19 @@ export class ChatPage {
     if (!event) return;
     this.#inspector.add(event);
     this.#status.add(event);
-    if (event.method === "lifecycle" && !event.params.namespace.length) this.#updateList();
-    if (event.method === "custom" && event.params.data.name === "threadwire.deleted") this.#threads.remove(thread.id);
+    const { namespace, timestamp, data } = event.params;
+    // An event without a number only restates what the list has read for itself.
+    if (event.seq && !namespace.length && ["lifecycle", "values"].includes(event.method)) this.#updateList(timestamp);
+    if (event.method === "custom" && data.name === "threadwire.deleted") this.#threads.remove(thread.id);
   }
 
-  #updateList() {
+  /** @param {number} updated */
+  #updateList(updated) {
     const { id, messages, busy, root } = this.#thread;
     const status = busy ? "busy" : THREAD_STATUSES[root.status];
     const agent = root.name || (this.#agents.chosen.id ?? "");
     // A thread that was just deleted still ends its run.
-    if (location.hash.endsWith(id)) this.#threads.note({ id, title: titleOf(messages), agent, status });
+    if (location.hash.endsWith(id)) this.#threads.note({ id, title: titleOf(messages), agent, status, updated });
   }
 
   #paint() {

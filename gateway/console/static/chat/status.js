@@ -20,7 +20,8 @@ export class StatusView {
     if (method === "lifecycle" && !namespace.length && data.event !== "running") this.#aside = "";
     if (method !== "custom") return;
     if (data.name === "threadwire.retry") this.#aside = `Another worker is taking over: ${data.payload.reason}`;
-    if (data.name === "threadwire.gap") this.#aside = "Some events are no longer kept. The answer will be whole when it ends.";
+    if (data.name === "threadwire.gap")
+      this.#aside = "Some events are no longer kept. The answer will be whole when it ends.";
   }
 
   /** @param {Thread} thread @param {Message[]} messages */

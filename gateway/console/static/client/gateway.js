@@ -2,6 +2,7 @@
 
 import { GatewayError } from "./errors.js";
 import { newId } from "./ids.js";
+import { parseJson } from "./json.js";
 import { Thread } from "./thread.js";
 
 /** A gateway's address and the credential for it. */
@@ -32,10 +33,12 @@ export class Gateway {
   async request(method, path, body) {
     const headers = new Headers({ accept: "application/json", "content-type": "application/json" });
     if (this.#key) headers.set("authorization", `Bearer ${this.#key}`);
-    const response = await fetch(new URL(path, this.#root), { method, headers, body: JSON.stringify(body) }).catch(() => {
-      throw new GatewayError("disconnected", "the gateway cannot be reached");
-    });
-    if (response.ok) return response.status === 204 ? undefined : response.json();
+    const response = await fetch(new URL(path, this.#root), { method, headers, body: JSON.stringify(body) }).catch(
+      () => {
+        throw new GatewayError("disconnected", "the gateway cannot be reached");
+      },
+    );
+    if (response.ok) return response.status === 204 ? undefined : parseJson(await response.text());
     // A proxy's error page is not JSON.
     const refusal = await response.json().catch(() => ({}));
     const retryAfter = Number(response.headers.get("retry-after")) || undefined;

@@ -3,8 +3,19 @@
 /** @import { Connection, ThreadEvent } from "./types.js" */
 
 import { GatewayError } from "./errors.js";
+import { parseJson } from "./json.js";
 
-export const CHANNELS = ["messages", "tools", "lifecycle", "input", "values", "updates", "checkpoints", "tasks", "custom"];
+export const CHANNELS = [
+  "messages",
+  "tools",
+  "lifecycle",
+  "input",
+  "values",
+  "updates",
+  "checkpoints",
+  "tasks",
+  "custom",
+];
 
 const FIRST_DELAY_MS = 200;
 const LONGEST_DELAY_MS = 5_000;
@@ -85,7 +96,7 @@ export class ThreadSocket {
     if (this.#closed) return;
     const socket = (this.#socket = new WebSocket(url));
     socket.onopen = () => this.#subscribe();
-    socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
+    socket.onmessage = ({ data }) => this.#receive(parseJson(data));
     socket.onclose = ({ code }) => {
       if (code === FRAME_TOO_BIG) this.#reject(() => true, new GatewayError("too_large", "the message is too large"));
       this.#reconnect();
@@ -123,7 +134,8 @@ export class ThreadSocket {
       return this.#listener.event(frame);
     }
     const error =
-      frame.type === "error" && new GatewayError(frame.meta?.code ?? frame.error, frame.message, frame.meta?.retryAfter);
+      frame.type === "error" &&
+      new GatewayError(frame.meta?.code ?? frame.error, frame.message, frame.meta?.retryAfter);
     if (frame.id === this.#subscriptionCommand) {
       if (error) return this.#refused(error);
       this.#failures = 0;

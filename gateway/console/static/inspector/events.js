@@ -40,8 +40,18 @@ export class EventsPanel {
   refresh = paced(() => this.#paint());
 
   constructor() {
-    const chips = h("div", { class: "chips", role: "group", "aria-label": "Channels" }, ...CHANNELS.map((name) => this.#chip(name)));
-    const controls = h("div", { class: "controls" }, this.#namespaces, this.#count, button("Clear", () => this.#clear(), "small"));
+    const chips = h(
+      "div",
+      { class: "chips", role: "group", "aria-label": "Channels" },
+      ...CHANNELS.map((name) => this.#chip(name)),
+    );
+    const controls = h(
+      "div",
+      { class: "controls" },
+      this.#namespaces,
+      this.#count,
+      button("Clear", () => this.#clear(), "small"),
+    );
     this.element = h("section", { class: "panel" }, h("div", { class: "filters" }, chips, controls), this.#scroller);
     // Reading an event holds the list still, as scrolling up does.
     this.#list.addEventListener("click", () => (this.#follower.following = false));
@@ -106,11 +116,18 @@ export class EventsPanel {
     const wanted = this.#namespaces.value;
     const matching = this.#entries.filter(
       ({ channel, path }) =>
-        (!this.#channels.size || this.#channels.has(channel)) && (wanted ? wanted === "*" || path.startsWith(wanted) : !path),
+        (!this.#channels.size || this.#channels.has(channel)) &&
+        (wanted ? wanted === "*" || path.startsWith(wanted) : !path),
     );
     const total = this.#entries.length;
-    setText(this.#count, `${matching.length === total ? "" : `${matching.length} of `}${total} event${total === 1 ? "" : "s"}`);
-    setText(this.#empty, matching.length ? "" : total ? "No event matches." : "Events appear here as the gateway sends them.");
+    setText(
+      this.#count,
+      `${matching.length === total ? "" : `${matching.length} of `}${total} event${total === 1 ? "" : "s"}`,
+    );
+    setText(
+      this.#empty,
+      matching.length ? "" : total ? "No event matches." : "Events appear here as the gateway sends them.",
+    );
 
     const last = [...this.#rows.keys()].at(-1);
     // While the reader looks back, nothing moves out from under them.

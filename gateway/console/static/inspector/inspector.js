@@ -31,7 +31,11 @@ export class Inspector {
       events.filterBy(namespace);
       this.#select(0).focus();
     };
-    const panels = { Events: events, Agents: new TreePanel(thread, showEventsOf), State: new StatePanel(gateway, thread) };
+    const panels = {
+      Events: events,
+      Agents: new TreePanel(thread, showEventsOf),
+      State: new StatePanel(gateway, thread),
+    };
     this.#tabs = Object.entries(panels).map(([name, panel], index) => {
       Object.assign(panel.element, { role: "tabpanel", ariaLabel: name });
       new ResizeObserver(() => this.#noteVisibility(panel)).observe(panel.element);
@@ -45,7 +49,12 @@ export class Inspector {
     const header = h("header", { class: "bar" }, tablist, iconButton("close", "Close the inspector", toggleInspector));
     const contents = this.#tabs.map(({ panel }) => panel.element);
     this.element = h("aside", { class: "inspector", "aria-label": "Inspector" }, header, ...contents);
-    this.#select(Math.max(this.#tabs.findIndex(({ name }) => name === sessionStorage.getItem(STORED_AS)), 0));
+    this.#select(
+      Math.max(
+        this.#tabs.findIndex(({ name }) => name === sessionStorage.getItem(STORED_AS)),
+        0,
+      ),
+    );
   }
 
   /** @param {ThreadEvent} event */

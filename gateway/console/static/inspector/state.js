@@ -80,7 +80,15 @@ export class StatePanel {
       if (details.open) details.replaceChildren(summary, jsonView(await this.#stateAt(checkpoint)));
     };
     const details = h("details", { ontoggle }, summary);
-    return { element: h("li", {}, details, button("Fork", () => this.#offerFork(id), "small")), update() {} };
+    return {
+      element: h(
+        "li",
+        {},
+        details,
+        button("Fork", () => this.#offerFork(id), "small"),
+      ),
+      update() {},
+    };
   }
 
   /** History is paged by what comes before a checkpoint, so this asks from its successor. @param {Checkpoint} checkpoint */
@@ -101,7 +109,11 @@ export class StatePanel {
       const { threadId } = await this.#thread.command("state.fork", { checkpointId, input });
       location.hash = `#/threads/${threadId}`;
     };
-    const explanation = h("p", {}, "A new thread starts from this checkpoint, and its agent runs. This one stays as it is.");
+    const explanation = h(
+      "p",
+      {},
+      "A new thread starts from this checkpoint, and its agent runs. This one stays as it is.",
+    );
     openDialog("Fork from here", { action: "Fork", submit }, explanation, field("Message to add", message));
   }
 }
@@ -113,11 +125,18 @@ function valueRow(key) {
   /** @type {unknown} */
   let current;
   const draw = () => element.open && content.replaceChildren(jsonView(current));
-  const element = h("details", { ontoggle: draw }, h("summary", {}, icon("chevron"), h("strong", {}, key), preview), content);
+  const element = h(
+    "details",
+    { ontoggle: draw },
+    h("summary", {}, icon("chevron"), h("strong", {}, key), preview),
+    content,
+  );
   /** @param {Value} entry */
   const update = ({ value }) => {
     current = value;
-    preview.textContent = Array.isArray(value) ? `${value.length} item${value.length === 1 ? "" : "s"}` : oneLine(value);
+    preview.textContent = Array.isArray(value)
+      ? `${value.length} item${value.length === 1 ? "" : "s"}`
+      : oneLine(value);
     draw();
   };
   return { element, update };

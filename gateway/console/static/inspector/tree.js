@@ -39,8 +39,12 @@ export class TreePanel {
       if (error.code !== "no_such_run") throw error;
       return {};
     });
-    if (!tree) return this.#content.replaceChildren(h("p", { class: "hint" }, "A run's agent and its sub-agents appear here."));
-    this.#content.replaceChildren(h("h2", { class: "eyebrow" }, "Newest run"), h("ul", { class: "tree" }, this.#branch(tree)));
+    if (!tree)
+      return this.#content.replaceChildren(h("p", { class: "hint" }, "A run's agent and its sub-agents appear here."));
+    this.#content.replaceChildren(
+      h("h2", { class: "eyebrow" }, "Newest run"),
+      h("ul", { class: "tree" }, this.#branch(tree)),
+    );
   }
 
   /** @param {TreeNode} node @returns {HTMLElement} */

@@ -25,7 +25,7 @@ const TASK = /^\[([ xX])\] +/;
 /** @param {string[]} lines @returns {Block[]} */
 export function parseBlocks(lines, depth = 0) {
   const blocks = [];
-  for (let at = 0; at < lines.length; ) {
+  for (let at = 0; at < lines.length;) {
     if (isBlank(lines[at])) {
       at += 1;
       continue;
@@ -73,7 +73,7 @@ function list(lines, at, depth) {
   const ordered = first[2].length > 1;
   /** @type {Block[]} */
   const children = [];
-  for (let item; at < lines.length && (item = ITEM.exec(lines[at])); ) {
+  for (let item; at < lines.length && (item = ITEM.exec(lines[at]));) {
     if (item[2].length > 1 !== ordered || RULE.test(lines[at])) break;
     const [marker, indent] = item;
     // Models often indent less than the marker's width, so any two spaces more continue the item.
@@ -85,7 +85,10 @@ function list(lines, at, depth) {
     children.push({ tag: "li", attributes, children: parseBlocks(body, depth + 1) });
     at = end;
   }
-  return [ordered ? { tag: "ol", attributes: { start: first[2].slice(0, -1) }, children } : { tag: "ul", children }, at];
+  return [
+    ordered ? { tag: "ol", attributes: { start: first[2].slice(0, -1) }, children } : { tag: "ul", children },
+    at,
+  ];
 }
 
 /** @param {string[]} lines @param {number} at @returns {Parsed} */

@@ -37,13 +37,13 @@ class Scanner {
   }
 
   scan() {
-    for (let found; (found = this.#match(TOKEN)); ) {
+    for (let found; (found = this.#match(TOKEN));) {
       this.#nodes.push(this.#source.slice(this.#at, found.index));
       this.#at = found.index + found[0].length;
       this.#take(found[0], found.index);
     }
     this.#nodes.push(this.#source.slice(this.#at));
-    for (let opener; this.#unfinished && (opener = this.#openers.pop()); ) {
+    for (let opener; this.#unfinished && (opener = this.#openers.pop());) {
       if (!opener.mark.endsWith("[")) this.#emphasise(opener, opener.mark);
     }
     const fragment = this.#cut(0);
@@ -82,7 +82,7 @@ class Scanner {
     // `snake_case` and `2*3` are not emphasis, nor is a single `~`.
     const inWord = WORD.test(before) && WORD.test(after) && (run[0] === "_" || /\d\*\d/.test(before + run + after));
     if (inWord || run.length > 3 || (run[0] === "~" && run.length !== 2)) return void this.#nodes.push(run);
-    for (let opener; run && /\S/.test(before) && (opener = this.#nearest(run[0])); ) {
+    for (let opener; run && /\S/.test(before) && (opener = this.#nearest(run[0]));) {
       // In `*a**b**c*`, the first `**` opens.
       if (opener.mark.length + run.length === 3 && WORD.test(after)) break;
       const used = run.slice(0, Math.min(run.length, opener.mark.length));

@@ -70,5 +70,10 @@ function patch(parent, drawn, blocks, streaming) {
 function create(tag) {
   if (tag !== "pre") return document.createElement(tag);
   const code = h("code");
-  return h("pre", {}, code, copyButton("Copy code", () => code.textContent ?? ""));
+  return h(
+    "pre",
+    {},
+    code,
+    copyButton("Copy code", () => code.textContent ?? ""),
+  );
 }

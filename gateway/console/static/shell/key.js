@@ -29,7 +29,13 @@ export function askForKey() {
   openDialog(
     storedKey() ? "Your key no longer works" : "This gateway needs a key",
     { action: "Connect", submit },
-    h("p", {}, "Make one with ", h("code", {}, "threadwire keys create --tenant NAME"), ". It is kept until this tab closes."),
+    h(
+      "p",
+      {},
+      "Make one with ",
+      h("code", {}, "threadwire keys create --tenant NAME"),
+      ". It is kept until this tab closes.",
+    ),
     field("API key or JWT", input),
   );
 }

@@ -16,7 +16,12 @@ const STATUS_LABELS = { busy: "Running", interrupted: "Needs input", error: "Fai
 
 /** @param {{role: string, text: string}[]} messages */
 export function titleOf(messages) {
-  return messages.find(({ role }) => role === "user")?.text.trim().slice(0, TITLE_LENGTH) ?? "";
+  return (
+    messages
+      .find(({ role }) => role === "user")
+      ?.text.trim()
+      .slice(0, TITLE_LENGTH) ?? ""
+  );
 }
 
 export class ThreadList {
@@ -44,12 +49,11 @@ export class ThreadList {
     this.refresh();
   }
 
-  /** @param {Omit<Summary, "updated">} thread */
+  /** @param {Summary} thread */
   note(thread) {
     const known = this.#threads.find(({ id }) => id === thread.id);
-    if (known?.status === thread.status && known.agent === thread.agent) return;
-    if (known) Object.assign(known, { status: thread.status, agent: thread.agent, updated: Date.now() });
-    else this.#threads.unshift({ ...thread, updated: Date.now() });
+    if (known) Object.assign(known, thread, { title: thread.title || known.title });
+    else this.#threads.unshift(thread);
     this.#draw();
   }
 

@@ -15,7 +15,12 @@ export function toast(message) {
   if ([...toasts.children].some((shown) => shown.textContent === sentence(message))) return;
   /** @returns {void} */
   const dismiss = () => element.remove();
-  const element = h("div", { class: "toast" }, h("span", {}, sentence(message)), iconButton("close", "Dismiss", dismiss));
+  const element = h(
+    "div",
+    { class: "toast" },
+    h("span", {}, sentence(message)),
+    iconButton("close", "Dismiss", dismiss),
+  );
   toasts.append(element);
   setTimeout(dismiss, SHOWN_MS);
 }

@@ -22,7 +22,12 @@ export class StorePage {
   #gateway;
   #crumbs = h("nav", { class: "crumbs", "aria-label": "Namespace" });
   #children = h("div", { class: "chips", role: "group", "aria-label": "Namespaces" });
-  #search = h("input", { type: "search", class: "mono", "aria-label": "Filter", placeholder: 'Filter, such as {"kind": "note"}' });
+  #search = h("input", {
+    type: "search",
+    class: "mono",
+    "aria-label": "Filter",
+    placeholder: 'Filter, such as {"kind": "note"}',
+  });
   #problem = h("p", { class: "problem", role: "alert" });
   #items = h("div", { class: "items" });
   #pager = h("div", { class: "actions" });
@@ -43,7 +48,11 @@ export class StorePage {
     );
     const toolbar = h("div", { class: "toolbar" }, this.#crumbs, this.#search);
     const column = h("div", { class: "column" }, toolbar, this.#problem, this.#children, this.#items, this.#pager);
-    this.element = h("div", { class: "page" }, h("main", { class: "store" }, header, h("div", { class: "scroller" }, column)));
+    this.element = h(
+      "div",
+      { class: "page" },
+      h("main", { class: "store" }, header, h("div", { class: "scroller" }, column)),
+    );
     this.#refresh();
   }
 
@@ -75,16 +84,24 @@ export class StorePage {
     const search = { namespace_prefix: prefix, filter: this.#filter, limit: PAGE + 1, offset };
     /** @type {[string[][], {items: Item[]}]} */
     const [namespaces, { items }] = await Promise.all([
-      this.#gateway.request("POST", "store/namespaces", { prefix, max_depth: prefix.length + 1, limit: MOST_NAMESPACES }),
+      this.#gateway.request("POST", "store/namespaces", {
+        prefix,
+        max_depth: prefix.length + 1,
+        limit: MOST_NAMESPACES,
+      }),
       this.#gateway.request("POST", "store/items/search", search),
     ]);
     this.#crumbs.replaceChildren(
-      ...["All items", ...prefix].map((label, depth) => h("button", { onclick: () => this.#go(prefix.slice(0, depth)) }, label)),
+      ...["All items", ...prefix].map((label, depth) =>
+        h("button", { onclick: () => this.#go(prefix.slice(0, depth)) }, label),
+      ),
     );
     this.#children.replaceChildren(
       ...namespaces
         .filter((namespace) => namespace.length > prefix.length)
-        .map((namespace) => h("button", { class: "chip", onclick: () => this.#go(namespace) }, namespace.at(-1) || "(empty)")),
+        .map((namespace) =>
+          h("button", { class: "chip", onclick: () => this.#go(namespace) }, namespace.at(-1) || "(empty)"),
+        ),
     );
     const nothing = this.#filter ? "No item matches." : "Nothing is stored here. Agents save items through ctx.store.";
     const cards = items.slice(0, PAGE).map((item) => this.#card(item));
