@@ -18,6 +18,8 @@ from workers.langgraph.pool import Pool
 from workers.langgraph.speech import Origin, Speech
 from workers.narration import tool_event
 
+_STOPPED = "the run stopped before this finished"
+
 
 class Narrator:
     def __init__(self, attempt: Attempt, pool: Pool) -> None:
@@ -35,6 +37,7 @@ class Narrator:
         self._attempt = attempt
         self._pool = pool
         self._running: dict[str, tuple[Namespace, str, str]] = {}
+        self._open_tasks: dict[str, tuple[Namespace, str]] = {}
         self._told_calls: set[str] = set()
         self._known: set[Namespace] = {()}
         self._children: dict[str, list[Namespace]] = {}
@@ -99,12 +102,20 @@ class Narrator:
         """End all that is still open. `error` is None for a cancellation."""
         self.speech.cut_off(error)
         for call_id in list(self._running):
-            self.tool_failed(call_id, error or "the run stopped before this call returned")
+            self.tool_failed(call_id, error or _STOPPED)
+        for task_id, (namespace, name) in reversed(self._open_tasks.items()):
+            data = {"id": task_id, "name": name, "result": {}, "error": error or _STOPPED, "interrupts": []}
+            self._emit("tasks", data, namespace, name)
+        self.end_children("interrupted" if error is None else "failed", error)
+
+    def end_children(self, status: str, error: str | None = None) -> None:
+        """No task's result ends a subgraph that a command to its parent's parent has left."""
         for segment in reversed(list(self._children)):
-            self._end_children(segment, "interrupted" if error is None else "failed", error)
+            self._end_children(segment, status, error)
 
     def _task_start(self, namespace: Namespace, task: dict[str, Any]) -> None:
         name, is_sent = task["name"], PUSH in task["triggers"]
+        self._open_tasks[task["id"]] = namespace, name
         cause = {"type": "send" if is_sent else "edge", "fromNode": self._last_node.get(namespace, "__start__")}
         self._causes[f"{name}:{task['id']}"] = self._causes[name] = cause
         # Any other task's input is the state, which `values` tells without a copy in the log.
@@ -123,6 +134,7 @@ class Narrator:
         for anchor in (segment, name):
             self._end_children(anchor, status, error)
         self._causes.pop(segment, None)
+        self._open_tasks.pop(task["id"], None)
         self._last_node[namespace] = name
         self.unflushed = True
         if not namespace and status == "completed":
@@ -150,14 +162,10 @@ class Narrator:
         anchor = _anchor(namespace)
         self._known.add(namespace)
         self._children.setdefault(anchor, []).append(namespace)
-        # Within a tool's subgraph, a deeper one is caused by an edge of that subgraph.
-        caller = self._running.get(call_id or "")
-        is_called = caller and not any(
-            namespace[:depth] in self._known
-            for depth in range(len(caller[0]) + 1, len(namespace))
-            if not namespace[depth].isdigit()
-        )
-        cause = {"type": "toolCall", "toolCallId": call_id} if is_called else self._causes.get(anchor)
+        cause = self._causes.get(anchor)
+        # A graph that a tool's own graph runs has the cause of its task there.
+        if call_id in self._running and len(_named(namespace)) == len(_named(self._running[call_id][0])) + 1:
+            cause = {"type": "toolCall", "toolCallId": call_id}
         self._announce(namespace, "started", **({"cause": cause} if cause else {}))
 
     def _end_children(self, anchor: str, status: str, error: str | None) -> None:
@@ -176,9 +184,14 @@ class Narrator:
         self._attempt.emit(Event(channel, namespace, to_plain(data), node))
 
 
+def _named(namespace: Namespace) -> list[str]:
+    """The segments that name tasks. A number follows one for all but the task's first subgraph."""
+    return [segment for segment in namespace if not segment.isdigit()]
+
+
 def _anchor(namespace: Namespace) -> str:
-    """The segment for the task that a subgraph runs in. A number follows it for all but the task's first subgraph."""
-    return namespace[-2] if namespace[-1].isdigit() and len(namespace) > 1 else namespace[-1]
+    """The segment for the task that a subgraph runs in."""
+    return (_named(namespace) or namespace)[-1]
 
 
 def _as_values(update: Any) -> dict[str, Any]:

@@ -214,6 +214,7 @@ class Turn:
         return self._unfinished
 
     async def _end(self) -> Pause | None:
+        self._narrator.end_children("interrupted" if self._unfinished else "completed")
         if not self._unfinished and self._journal.entered:
             return None
         stopped = await self._graph.aget_state(self._config)

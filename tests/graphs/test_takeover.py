@@ -1,0 +1,84 @@
+"""Another worker goes on from where a graph was."""
+
+import pytest
+
+from tests.graphs.conversation import converse, on, questions
+from tests.support import graphs, wire
+from tests.support.puppet import Latch
+from tests.support.stack import Stack
+from tests.support.waiting import wait_until
+
+AGENTS = graphs.agents("puppet") | {name: f"tests.graphs.examples:{name}" for name in ("fan_out", "nested_puppet")}
+
+
+@pytest.fixture(scope="module")
+def stack():
+    with Stack(AGENTS, lease_seconds=2) as stack:
+        yield stack
+
+
+def said(text):
+    return lambda event: wire.streamed_text([event]) == text
+
+
+async def test_after_a_kill_no_finished_task_repeats_and_input_counts_once(stack):
+    latch = Latch(stack)
+    async with (
+        converse(stack) as plain,
+        converse(stack) as nested,
+        converse(stack) as parallel,
+        converse(stack) as asked,
+    ):
+        ran = {chat: stack.dir / chat.thread for chat in (plain, nested, parallel, asked)}
+        for chat, agent in ((plain, "puppet"), (nested, "nested_puppet")):
+            await chat.start(agent, f"touch {ran[chat]}; say one; step; say two; {latch}")
+            await chat.socket.until(said("two "))
+        await parallel.start("fan_out", {"items": [f"touch {ran[parallel]}", str(latch)]})
+        await parallel.socket.until(lambda event: event["method"] == "tasks" and "result" in wire.data(event))
+        script = f"touch {ran[asked]}; step; ask sure?; {latch}"
+        (question,) = questions(await asked.run("puppet", script, "interrupted"))
+        await asked.respond(question, "yes", update=wire.say("once"))
+        await asked.socket.until(said("yes "))
+
+        stack.worker.kill()
+        latch.open()
+        stack.worker.restart()
+
+        for chat in (plain, nested):
+            assert on("messages", await chat.ended(), "error")[0]["code"] == "abandoned"
+            assert (await chat.texts())[1:] == ["one ", "two "]
+        await parallel.ended()
+        await asked.ended()
+        assert len((await parallel.values())["log"]) == 2
+        assert (await asked.texts())[1:] == ["once", "yes "]
+        assert [path.read_text() for path in ran.values()] == ["ran\n"] * 4
+
+
+async def test_a_draining_worker_hands_back_between_two_steps(stack):
+    latch = Latch(stack)
+    async with converse(stack) as plain, converse(stack) as nested:
+        for chat, agent in ((plain, "puppet"), (nested, "nested_puppet")):
+            await chat.start(agent, f"say one; {latch}; step; say two")
+            await chat.socket.until(said("one "))
+
+        stack.worker.terminate(wait=False)
+        stack.worker.wait_for_log("draining 2 runs")
+        latch.open()
+        await wait_until(lambda: not stack.worker.running)
+        stack.worker.restart()
+
+        for chat in (plain, nested):
+            events = await chat.ended()
+            assert any(wire.is_notice(event, "retry") for event in events)
+            assert wire.streamed_text(events) == "two " and not on("messages", events, "error")
+            assert (await chat.texts())[1:] == ["one ", "two "]
+
+
+async def test_workers_may_take_turns_with_a_thread(stack):
+    other = stack.add_worker({"other": AGENTS["puppet"]})
+    async with converse(stack) as chat:
+        for number in range(12):
+            await chat.run("other" if number % 3 else "puppet", f"say {number}")
+
+        assert (await chat.texts())[1::2] == [f"{number} " for number in range(12)]
+    other.kill()
