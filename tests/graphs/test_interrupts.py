@@ -53,11 +53,13 @@ async def test_a_subgraph_resumes_where_it_asked(chat):
 
 
 async def test_an_answer_may_update_the_state_and_go_elsewhere(chat):
-    (first,) = questions(await chat.run("fan_out", {"items": ["a?"]}, "interrupted"))
+    (first,) = questions(await chat.run("interview", START, "interrupted"))
+    (second,) = questions(await chat.answer(first, "one", "interrupted", update={"log": ["edited"]}))
+    assert (await chat.values())["log"] == ["intro", "edited"]
 
-    await chat.answer(first, 1, update={"log": ["edited"]}, goto={"node": "work", "input": "sent"})
+    await chat.answer(second, "two", goto=["outro", {"node": "outro", "input": {}}])
 
-    assert sorted((await chat.values())["log"]) == ["a?=1", "edited", "sent"]
+    assert sorted((await chat.values())["log"]) == ["edited", "intro", "one", "outro", "outro", "outro", "two"]
 
 
 @pytest.mark.parametrize("command", [{"goto": "nowhere"}, {"update": {"nowhere": 1}}])
@@ -109,6 +111,17 @@ async def test_an_edit_keeps_the_question(chat, agent):
     await chat.answer(question, "yes")
     texts = await chat.texts()
     assert (texts[:2], texts[-1]) == (["go", "also"], "answer: yes")
+
+
+async def test_edits_keep_the_answers_that_a_node_has_had(chat):
+    (first,) = questions(await chat.run("interview", START, "interrupted"))
+    (second,) = questions(await chat.answer(first, "one", "interrupted"))
+    for topic in ("x", "y"):
+        await chat.patch(values={"topic": topic})
+
+    await chat.answer(second, "two")
+
+    assert await chat.values() == {"log": ["intro", "one", "two", "outro"], "topic": "y"}
 
 
 async def test_an_answer_that_is_rolled_back_leaves_no_trace(chat, stack):

@@ -65,7 +65,7 @@ def _advisory(schema: dict[str, Any] | None, has_fields: bool) -> dict[str, Any]
     """
     if not schema:
         return {}
-    shared = {key: schema[key] for key in ("title", "description", "$defs") if key in schema}
+    shared: dict[str, Any] = {key: schema[key] for key in ("title", "description", "$defs") if key in schema}
     if not has_fields or "properties" not in schema:
         return {**shared, "anyOf": [{key: value for key, value in schema.items() if key not in shared}, {}]}
     properties = {key: {"anyOf": [declared, {}]} for key, declared in schema["properties"].items()}

@@ -1,16 +1,13 @@
 """What a graph is started with: a run's input, or its answers, update and goto as a command."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.messages import ToolCall
 from langgraph.constants import END
 from langgraph.types import Command, Send
-from langgraph.types import Interrupt as GraphInterrupt
 
 from threadwire.protocol.errors import InvalidArgument
 from threadwire.protocol.runs import RunSpec, has_messages
-from threadwire.protocol.state import Interrupt
 from workers.langgraph.messages import refusals
 from workers.langgraph.source import Graph
 
@@ -32,29 +29,6 @@ def update_pairs(graph: Graph, update: Any, field: str) -> list[tuple[str, Any]]
             f"{field} has the key {unknown[0]!r:.100}, but the graph's state has only {', '.join(keys)}"
         )
     return [(key, value) for key, value in listed]
-
-
-def resume_value(answers: dict[str, Any], asked: Sequence[Interrupt], tasks: Sequence[dict[str, Any]]) -> Any:
-    """Answers by interrupt id. Those ids derive from the tasks', which an edit of the state has since replaced."""
-    task_ids = {task["id"] for task in tasks}
-    stale = [one for one in asked if one.task_id not in task_ids]
-    if not any(one.id in answers for one in stale):
-        return answers or None
-    resume = {key: value for key, value in answers.items() if all(one.id != key for one in stale)}
-    for one in stale:
-        successors = [task for task in tasks if task["name"] == root_node(one)]
-        if one.id not in answers:
-            continue
-        if not one.namespace and len(successors) == 1:
-            resume[GraphInterrupt.from_ns(None, f"{one.node}:{successors[0]['id']}").id] = answers[one.id]
-        elif len(asked) == 1:
-            # A subgraph starts over under ids that cannot be foreseen, so its first question takes the answer.
-            return answers[one.id]
-    return resume or None
-
-
-def root_node(interrupt: Interrupt) -> str:
-    return interrupt.namespace[0].partition(":")[0] if interrupt.namespace else interrupt.node
 
 
 def closing_calls(run_input: Any, asked_in: str | None, calls: list[ToolCall]) -> Any:

@@ -1,6 +1,5 @@
 """Telling watchers what a graph and its subgraphs are doing."""
 
-from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -15,6 +14,7 @@ from workers.attempt import Attempt
 from workers.langgraph.journal import ROOT_VALUE, encode_state, encode_update
 from workers.langgraph.messages import to_json, to_plain
 from workers.langgraph.pool import Pool
+from workers.langgraph.questions import Questions
 from workers.langgraph.speech import Origin, Speech
 from workers.narration import tool_event
 
@@ -22,20 +22,17 @@ _STOPPED = "the run stopped before this finished"
 
 
 class Narrator:
-    def __init__(self, attempt: Attempt, pool: Pool) -> None:
+    def __init__(self, attempt: Attempt, pool: Pool, questions: Questions) -> None:
         self.speech = Speech(attempt)
         self.unflushed = False
         """Whether a task has finished since the attempt last waited for storage."""
         self.finished_tasks: set[str] = set()
         """The root's tasks that have succeeded, as `name:id`."""
-        self.askers: dict[str, tuple[Namespace, str]] = {}
-        """The graph and the node that raised each interrupt."""
-        self.on_question: Callable[[Namespace, str, str], None] | None = None
-        """Is given the namespace, name and id of each task that ends with an interrupt."""
         self.results: dict[str, ToolMessage] = {}
         """What each finished call returned, by its id."""
         self._attempt = attempt
         self._pool = pool
+        self._questions = questions
         self._running: dict[str, tuple[Namespace, str, str]] = {}
         self._open_tasks: dict[str, tuple[Namespace, str]] = {}
         self._told_calls: set[str] = set()
@@ -139,10 +136,8 @@ class Narrator:
         self.unflushed = True
         if not namespace and status == "completed":
             self.finished_tasks.add(segment)
-        for question in questions:
-            self.askers.setdefault(question["id"], (namespace, name))
-        if questions and self.on_question:
-            self.on_question(namespace, name, task["id"])
+        if questions:
+            self._questions.note(namespace, task)
         asked = [{"id": question["id"], "value": question["value"]} for question in questions]
         result = encode_update(self._pool, task["result"])
         data = {"id": task["id"], "name": name, "result": result, "error": error, "interrupts": asked}

@@ -1,6 +1,8 @@
 """A LangGraph graph as one of a worker's agents."""
 
+import asyncio
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -25,6 +27,7 @@ from workers.runner import Pause
 
 logger = logging.getLogger(__name__)
 
+MAX_THREADS = 256
 CACHE_BYTES = 64 * 1024 * 1024
 MIN_CACHED_PARTS = 8
 """Most threads end after a turn or two, and so little is quick to read again."""
@@ -37,6 +40,8 @@ class GraphRunner:
         self._cache: LRUCache[tuple[str, str], Parts] = LRUCache(CACHE_BYTES, lambda parts: parts.weight)
 
     async def prepare(self) -> None:
+        # Sync nodes wait for their models in the default executor, which has only a few more threads than cores.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_THREADS, "graph"))
         agent_id = self.info.id
         config: Any = {"configurable": {"graph_id": agent_id, "assistant_id": agent_id}, "metadata": {}}
         runtime = partial(_ReadRuntime, access_context="assistants.read", store=InMemoryStore())

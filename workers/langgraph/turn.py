@@ -12,27 +12,24 @@ from langgraph.errors import EmptyInputError, GraphDrained, GraphRecursionError,
 from langgraph.pregel.protocol import StreamProtocol
 from langgraph.runtime import RunControl, Runtime
 from langgraph.store.base import BaseStore
-from langgraph.types import Command, StateSnapshot
+from langgraph.types import Command
 
 from threadwire.agents.errors import public_message
-from threadwire.protocol.codec import decode, encode
-from threadwire.protocol.events import Namespace
-from threadwire.protocol.state import Checkpoint, Interrupt
+from threadwire.protocol.codec import encode
+from threadwire.protocol.state import Checkpoint
 from threadwire.storage.queue import Fenced
 from workers.attempt import Attempt, Stop
 from workers.langgraph import edits, inputs
 from workers.langgraph.callbacks import current_call, handlers
 from workers.langgraph.config import labels, run_context
 from workers.langgraph.journal import Journal
-from workers.langgraph.messages import open_calls, to_json
+from workers.langgraph.messages import open_calls
 from workers.langgraph.narrator import Narrator
+from workers.langgraph.questions import Questions
 from workers.langgraph.relay import Relay
 from workers.langgraph.saver import ROOT, Saver
 from workers.langgraph.source import Graph
 from workers.runner import Pause, RunFailure
-
-_SPENT = "graph:spent:"
-"""With a run's id, the scratch field for the answers that have led to another question."""
 
 
 class _Drain(RunControl):
@@ -61,8 +58,8 @@ class Turn:
             "configurable": {**config["configurable"], CONFIG_KEY_CHECKPOINTER: saver},
         }
         self._journal = Journal(attempt, graph, saver, attempt.spec.metadata | labels(attempt))
-        self._narrator = Narrator(attempt, saver.pool)
-        self._spent: list[str] = []
+        self._questions = Questions(attempt)
+        self._narrator = Narrator(attempt, saver.pool, self._questions)
         self._unfinished = False
         self._input_is_applied = False
 
@@ -103,17 +100,11 @@ class Turn:
 
     async def _input(self, start: Checkpoint | None) -> Any:
         attempt, spec = self._attempt, self._attempt.spec
-        if attempt.resumed and spec.answers:
-            (spent,) = await attempt.read("scratch", [_SPENT + attempt.run.id])
-            self._spent = decode(spent or b"[]")
-        answers = {key: value for key, value in spec.answers.items() if key not in self._spent}
+        resume = await self._questions.resume_value(start) if start else None
         if attempt.resumed:
             # Once a step has ended, the tasks that the answers were for are gone.
-            waiting = start is not None and not await self._made_by_this_run()
-            resume = inputs.resume_value(answers, attempt.interrupts, start.tasks) if start and waiting else None
-            return None if resume is None else Command(resume=resume)
-        resume = inputs.resume_value(answers, attempt.interrupts, start.tasks if start else [])
-        if answers or spec.update is not None or spec.goto is not None:
+            return None if resume is None or await self._made_by_this_run() else Command(resume=resume)
+        if spec.answers or spec.update is not None or spec.goto is not None:
             command = inputs.command(self._graph, spec, attempt.input, resume)
             return command if resume is not None or command.update or command.goto else None
         if start and start.next and attempt.input is not None:
@@ -125,7 +116,6 @@ class Turn:
     async def _stream(self, graph_input: Any, config: RunnableConfig) -> None:
         attempt, graph, spec = self._attempt, self._graph, self._attempt.spec
         self._saver.after_put = self._after_put
-        self._narrator.on_question = self._spend_answers
         hooks = {
             CONFIG_KEY_STREAM: StreamProtocol(self._hear, {"values", "updates", "tasks", "checkpoints"}),
             CONFIG_KEY_RUNTIME: Runtime(store=self._store, stream_writer=self._write_custom),
@@ -182,18 +172,6 @@ class Turn:
         namespace = tuple(get_config()["configurable"]["checkpoint_ns"].split("|")[:-1])
         self._relay.post(self._narrator.custom, namespace, value)
 
-    def _spend_answers(self, namespace: Namespace, node: str, task_id: str) -> None:
-        """After a takeover, LangGraph would give a task's last answer to its next question as well."""
-        attempt = self._attempt
-        if spent := [
-            one.id
-            for one in attempt.interrupts
-            if one.id in attempt.spec.answers and (one.namespace, one.node) == (namespace, node)
-            if namespace or one.task_id == task_id or len(attempt.interrupts) == 1
-        ]:
-            self._spent += spent
-            attempt.write("scratch", _SPENT + attempt.run.id, encode(self._spent))
-
     async def _made_by_this_run(self) -> bool:
         saved = await self._saver.aget_tuple(self._config)
         made = saved.metadata if saved else {}
@@ -219,28 +197,7 @@ class Turn:
             return None
         stopped = await self._graph.aget_state(self._config)
         self._journal.settle(stopped)
-        return Pause(self._interrupts(stopped)) if stopped.next else None
-
-    def _interrupts(self, stopped: StateSnapshot) -> list[Interrupt]:
-        found = []
-        for task in stopped.tasks:
-            for question in task.interrupts:
-                namespace, node = self._narrator.askers.get(question.id, ((), task.name))
-                payload = decode(to_json(question.value))
-                # What LangChain's HumanInTheLoopMiddleware asks before a tool call.
-                approval = isinstance(payload, dict) and "action_requests" in payload
-                node = node if namespace else task.name
-                found.append(
-                    Interrupt(
-                        id=question.id,
-                        namespace=namespace,
-                        payload=payload,
-                        approval=approval,
-                        node=node,
-                        task_id=task.id,
-                    )
-                )
-        return found
+        return Pause(self._questions.pending(stopped)) if stopped.next else None
 
     async def _abandon(self, error: BaseException | None) -> None:
         """A failed step stays as it is, to be tried again. A cancelled one does too, unless the user saw part of it."""
@@ -256,21 +213,22 @@ class Turn:
             self._journal.settle(await self._graph.aget_state(self._config))
 
     async def _edit(self, start: Checkpoint | None) -> Pause | None:
-        attempt, spec = self._attempt, self._attempt.spec
-        assert spec.edit is not None
-        if not attempt.resumed:
-            update, foreign = spec.update, self._journal.foreign
-            if isinstance(update, dict):
-                foreign |= {key: encode(value) for key, value in update.items() if key in foreign}
-                update = {key: value for key, value in update.items() if key not in foreign}
-            await edits.apply_edit(self._graph, self._starting_config(start), update, spec.edit.as_node)
-            self._journal.settle(await self._graph.aget_state(self._config))
-        edited = attempt.state.checkpoint
-        if not (start and start.next and edited and edited.next):
-            return None
-        # The questions were asked of a state that a branch has left behind.
-        branches = attempt.thread.checkpoint is not None and attempt.thread.checkpoint.id != start.id
-        return Pause([one for one in attempt.interrupts if not branches and inputs.root_node(one) in edited.next])
+        attempt, graph, config = self._attempt, self._graph, self._starting_config(start)
+        assert attempt.spec.edit is not None
+        if attempt.resumed:
+            return Pause(attempt.interrupts) if start and start.next else None
+        update, foreign = attempt.spec.update, self._journal.foreign
+        if isinstance(update, dict):
+            foreign |= {key: encode(value) for key, value in update.items() if key in foreign}
+            update = {key: value for key, value in update.items() if key not in foreign}
+        before, old = await self._saver.aget_tuple(config), await graph.aget_state(config)
+        await edits.apply_edit(graph, config, update, attempt.spec.edit.as_node)
+        # A branch from an earlier checkpoint has none of the tasks that asked, and so keeps no question.
+        new = await graph.aget_state(self._config)
+        kept = self._questions.carry_over(self._saver, before, old, new) if before and attempt.interrupts else []
+        edited = await graph.aget_state(self._config)
+        self._journal.settle(edited)
+        return Pause(kept) if old.next and edited.next else None
 
 
 def _includes(breakpoints: Any, nodes: set[str]) -> bool:
