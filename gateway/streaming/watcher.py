@@ -25,6 +25,8 @@ from threadwire.storage.states import decode_checkpoint
 logger = logging.getLogger(__name__)
 
 WRITE_BYTES = 64 * 1024
+# A client that watches for endings stops reading its other connection at a question, so that one needs a head start.
+HEAD_START_SECONDS = 0.1
 BEGINNING = Cursor(0, "")
 
 Acknowledge = Callable[[Opening, Page, int | None], Awaitable[None]]
@@ -54,6 +56,7 @@ class Watcher:
         self._turn = asyncio.Lock()
         self._busy = 0
         self._behind = False
+        self._watches_for_endings = False
         self._deletion: Delivery | None = None
         self._catching_up: asyncio.Task[None] | None = None
 
@@ -79,7 +82,7 @@ class Watcher:
             if not cursor and any(map(self._presenter.dialect.watches_for_endings, filters.values())):
                 # Such a client hears of a run that is over only if it started that run and has heard nothing yet.
                 replay = page.active or page.awaited or bool(page.interrupts)
-                self.on_progress = self._report_watching
+                self.on_progress, self._watches_for_endings = self._report_watching, True
             opening = plan_opening(page, cursor) if replay else Opening(page.end)
             audience = Audience(self._presenter, filters.values(), self._run_id)
             at_hand = Stretch.of(page) if replay and not opening.missed else None
@@ -114,6 +117,7 @@ class Watcher:
             batch.first == self.position.seq + 1
             and batch.previous_nonce == self.position.nonce
             and self._outlet.writable
+            and not (self._watches_for_endings and _asks(batch))
             and not (delivery.refers_to_state and self._audience.wants_state)
         ):
             self._outlet.write(delivery.render(self._audience))
@@ -193,6 +197,8 @@ class Watcher:
 
     async def _send(self, audience: Audience, delivery: Delivery, after: int = 0, states_from: int = 0) -> None:
         batch = delivery.batch
+        if self._watches_for_endings and _asks(batch):
+            await asyncio.sleep(HEAD_START_SECONDS)
         if after < batch.first and not (delivery.refers_to_state and audience.wants_state):
             await self._write(delivery.render(audience))
         else:
@@ -259,6 +265,10 @@ class Watcher:
 
         if any(event.channel == "lifecycle" and not event.namespace for event in batch.events or ()):
             self._reporting = asyncio.create_task(report())
+
+
+def _asks(batch: Batch) -> bool:
+    return bool(batch.ended_runs) and any(event.channel == "input" for event in batch.events or ())
 
 
 def _told(audience: Audience, opening: Opening) -> list[Event]:
