@@ -133,7 +133,7 @@ def _success(returns: Any, schemas: _Schemas) -> Json:
         each for each in (kind, *typing.get_args(kind)) if inspect.isclass(each) and issubclass(each, Response)
     ]
     if any(issubclass(each, EventStream) for each in responses):
-        content = {"text/event-stream": {"schema": {"type": "string"}}}
+        content = {"text/event-stream": {"schema": reference("ServerSentEvent")}}
         return {"200": {"description": "Server-sent events.", "content": content}}
     if responses:
         returns = Annotated[Any, *notes] if notes else Any

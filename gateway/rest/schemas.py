@@ -56,6 +56,9 @@ FIXED_SCHEMAS = {
         {"type": {"const": "error"}, "id": {"type": ["integer", "null"]}, "error": _TEXT, "message": _TEXT},
         meta=_object({}, code=_text("As in a REST error."), retryAfter={"type": "number"}),
     ),
+    "ServerSentEvent": _object(
+        {}, id=_text("For Last-Event-ID."), event=_TEXT, data={"type": "string", "contentMediaType": "application/json"}
+    ),
     "ErrorResponse": _object(
         {"code": _text("Stable, such as no_such_thread."), "message": _text("What is wrong, and what to do.")},
         detail=_text("The same as message."),

@@ -51,10 +51,13 @@ def upstream():
     if not (folder := os.environ.get("THREADWIRE_SPEC_DIR")):
         pytest.skip("THREADWIRE_SPEC_DIR does not name a folder with Agent Protocol's openapi.json")
     document = json.loads(Path(folder, "openapi.json").read_text())
-    # Two slips: a request is asked for a reply's fields, and joining a stream is said to give JSON.
+    # A slip asks requests for a reply's fields.
     del document["components"]["schemas"]["RunStream"]["allOf"][1]["required"]
-    replies = document["paths"]["/runs/{run_id}/stream"]["get"]["responses"]
-    replies["200"] = document["paths"]["/runs/stream"]["post"]["responses"]["200"]
+    # Streams are described as one string or as JSON, whereas schemathesis checks each event.
+    event = {"contentMediaType": "application/json", "contentSchema": {"$ref": "#/components/schemas/StreamingEvent"}}
+    content = {"text/event-stream": {"schema": {"type": "object", "properties": {"data": event}}}}
+    for path, method in (("/runs/stream", "post"), ("/runs/{run_id}/stream", "get")):
+        document["paths"][path][method]["responses"]["200"]["content"] = content
     return document
 
 

@@ -132,6 +132,22 @@ async def test_searches_and_listings_agree_with_a_store_that_reads_everything(st
         assert await store.namespaces(**query) == await model.namespaces(**query), query
 
 
+async def test_ranges_agree_with_a_store_that_reads_everything(store):
+    pick, model = random.Random(2), MemoryStore()
+    numbers = [0, -0.0, 1e-300, -1, 1, 1.5, -2.5, 2**53, 2**53 + 1, -1e308, 1e308, 10**400]
+    texts = ["", "a", "a\0", "ab", "é", "\U0001f600", "\uffff", "x" * 20, "x" * 20 + "a", "x" * 20 + "b"]
+    for key in range(300):
+        item = [pick.choice("ab")], str(key), {"v": pick.choice([*numbers, *texts, True, None]), "m": key % 2}
+        await asyncio.gather(store.put(*item), model.put(*item))
+
+    for _ in range(150):
+        bounds = pick.choice([numbers, texts, numbers + texts])
+        operators = pick.sample(["$gt", "$gte", "$lt", "$lte", "$ne"], pick.randint(1, 3))
+        conditions = {"v": {name: pick.choice(bounds) for name in operators}} | pick.choice([{}, {"m": 1}])
+        query = {"prefix": pick.choice([[], ["a"]]), "filter": conditions, "offset": pick.choice([0, 7])}
+        assert keys(await store.search(**query)) == keys(await model.search(**query)), query
+
+
 async def test_a_prefix_matches_whole_labels(store):
     for namespace in (["a"], ["ab"], ["a", "b"], ["a.b"]):
         await store.put(namespace, "k", {})

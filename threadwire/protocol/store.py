@@ -14,6 +14,7 @@ MAX_DEPTH = 100
 MAX_CONDITIONS = 100
 WILDCARD = "*"
 
+Scalar = str | int | float
 Label = Annotated[str, msgspec.Meta(max_length=4096)]
 Labels = Annotated[list[Label], msgspec.Meta(max_length=MAX_DEPTH)]
 Ttl = Annotated[float, msgspec.Meta(gt=0, le=100 * 366 * 86400, description="Seconds until the item expires.")]
@@ -76,9 +77,15 @@ class ItemFilter:
             raise InvalidArgument(f"filter may name {MAX_CONDITIONS} fields, not {len(conditions)}")
         self.matches = _compile(conditions, "filter", top=True)
         exact = {name: c["$eq"] if type(c) is dict and c.keys() == {"$eq"} else c for name, c in conditions.items()}
-        self.equalities = {name: value for name, value in exact.items() if isinstance(value, str | int | float)}
+        self.equalities = {name: value for name, value in exact.items() if isinstance(value, Scalar)}
         """What an index can answer. It cannot answer null, which a missing field equals too."""
         self.is_only_equalities = len(self.equalities) == len(conditions)
+        self.ranges: list[tuple[str, Scalar | None, Scalar | None]] = [
+            (name, c.get("$gt", c.get("$gte")), c.get("$lt", c.get("$lte")))
+            for name, c in conditions.items()
+            if type(c) is dict and c.keys() & _RANGES
+        ]
+        """Fields, each with bounds that a passing value is at or between."""
 
 
 def labels(namespace: Sequence[str]) -> list[str]:

@@ -13,12 +13,11 @@ from threadwire.protocol.ids import Scope, new_nonce
 from threadwire.protocol.store import WILDCARD, Address, Item, ItemFilter, Lifetime, labels, namespace_fits
 from threadwire.protocol.times import to_datetime
 from threadwire.storage.connections import Connections
+from threadwire.storage.item_index import Candidates, item_terms
 from threadwire.storage.keys import KeySpace, escape
 from threadwire.storage.scripts import Script
-from threadwire.storage.search import count_term, term, walk
+from threadwire.storage.search import term, walk
 
-MAX_INDEXED_FIELDS = 200
-"""A wider item is not indexed by field, so a filter has to read all that share its namespace prefix."""
 PORTION = 500
 
 _PUT = Script("put_item")
@@ -76,23 +75,26 @@ class ItemStore:
         self, prefix: Sequence[str] = (), *, filter: dict[str, Any] | None = None, limit: int = 10, offset: int = 0
     ) -> list[Item]:
         prefix, wanted = labels(prefix), ItemFilter(filter)
-        terms = [term("in", self._user, prefix)]
-        indexed = not filter or not await count_term(self._run, "items", term("wide", self._user, prefix))
-        if indexed:
-            terms += [term("has", self._user, name, value) for name, value in wanted.equalities.items()]
+        candidates = Candidates(self._run, self._look_up, self._user, prefix)
+        if filter:
+            await candidates.narrow(wanted)
         # Where the index alone decides, what the offset skips need not be read.
-        unread = offset if indexed and wanted.is_only_equalities else 0
+        unread = offset if candidates.all_pass else 0
         if unread:
             await self.sweep()
-        needed, found = offset - unread + limit, []
-        async for places in walk(self._run, "items", terms, offset + limit):
+        to_skip, found = offset - unread, list[Item]()
+        async for places in candidates.portions(offset + limit):
             places, unread = places[unread:], max(0, unread - len(places))
-            async for stored in self._read(places, needed):
-                if len(found) < needed and wanted.matches(stored.value):
-                    found.append(stored)
-                if len(found) >= needed:
-                    return [stored.item() for stored in found[needed - limit :]]
-        return [stored.item() for stored in found[needed - limit :]]
+            async for stored in self._read(places, to_skip + limit):
+                if stored.namespace[: len(prefix)] != prefix or not wanted.matches(stored.value):
+                    continue
+                if to_skip:
+                    to_skip -= 1
+                    continue
+                found.append(stored.item())
+                if len(found) >= limit:
+                    return found[:limit]
+        return found
 
     async def namespaces(
         self,
@@ -154,12 +156,15 @@ class ItemStore:
         return int(await self._redis.call(self._shard, "GET", f"{self._shard.prefix}{self._tenant}:bytes") or 0)
 
     async def _read(self, places: list[bytes], first_portion: int) -> AsyncIterator[StoredItem]:
-        ids, portion = [place[-36:].decode() for place in places], min(first_portion, PORTION)
-        while ids and portion:
-            read = await self._run(_READ, ids=ids[:portion])
-            ids, portion = ids[len(read) :], PORTION
+        done, portion = 0, min(first_portion, PORTION) or 1
+        while ids := [place[-36:].decode() for place in places[done : done + portion]]:
+            read = await self._run(_READ, ids=ids)
+            done, portion = done + len(read), min(portion * 4, PORTION)
             for stored in filter(None, read):
                 yield _decode_item(stored)
+
+    async def _look_up(self, command: str, *arguments: str | int) -> Any:
+        return await self._redis.call(self._shard, command, f"{self._shard.prefix}{self._tenant}:items", *arguments)
 
     async def _plan_sweep(self, **when: int) -> int:
         return int(await self._redis.run(_PLAN_SWEEP, self._sweeps, tenant=self._tenant, **when))
@@ -186,17 +191,11 @@ def _fields(user: str | None, address: Address, value: dict[str, Any]) -> dict[s
     encoded, namespace = encode(value), address.namespace
     # Index the value as it will be read: a datetime, say, has become text.
     value = convert(parse(encoded), dict[str, Any])
-    prefixes = [namespace[:depth] for depth in range(len(namespace) + 1)]
-    terms = ["all", *(term("in", user, prefix) for prefix in prefixes)]
-    if len(value) > MAX_INDEXED_FIELDS:
-        terms += [term("wide", user, prefix) for prefix in prefixes]
-    else:
-        terms += [term("has", user, name, field) for name, field in value.items() if type(field) not in (dict, list)]
     return {
         "id": _item_id(user, address),
         "address": encode({"user": user, "namespace": namespace, "key": address.key}),
         "value": encoded,
-        "terms": " ".join(terms),
+        "terms": " ".join(item_terms(user, namespace, value)),
         "paths": f"{_entry(user, [], namespace)} {_entry(user, namespace[-1:], namespace)}",
     }
 

@@ -14,7 +14,7 @@ end
 if args.count_only then return fewest end
 
 local resume = args.after and '(' .. rarest .. '|' .. args.after
-local portion = math.min(#args.terms == 1 and args.wanted or args.wanted * 8, EXAMINED)
+local portion = math.min(#args.terms == 1 and args.wanted or args.wanted * 4, EXAMINED)
 local members
 if args.ascending then
   members = redis.call('ZRANGEBYLEX', index, resume or before_term(rarest), after_term(rarest), 'LIMIT', 0, portion)
@@ -23,12 +23,15 @@ else
 end
 
 local reply = {''}
-for _, member in ipairs(members) do
+for i, member in ipairs(members) do
   local place, matches = string.sub(member, #rarest + 2), true
   for _, term in ipairs(args.terms) do
     matches = matches and (term == rarest or redis.call('ZSCORE', index, term .. '|' .. place))
   end
   if matches then reply[#reply + 1] = place end
-  if #members == portion then reply[1] = place end
+  if i == portion or #reply > args.wanted then
+    reply[1] = place
+    break
+  end
 end
 return reply
