@@ -3,8 +3,9 @@
 /**
  * A function that asks for `paint` in a coming frame. A slow paint is followed by a rest, so the page stays responsive.
  * @param {() => void} paint
+ * @param {number} [shortestRestMs]
  */
-export function paced(paint) {
+export function paced(paint, shortestRestMs = 0) {
   let asked = false;
   let restUntil = 0;
   const frame = () => {
@@ -12,7 +13,7 @@ export function paced(paint) {
     if (began < restUntil) return void requestAnimationFrame(frame);
     asked = false;
     paint();
-    restUntil = performance.now() + 2 * (performance.now() - began);
+    restUntil = performance.now() + Math.max(3 * (performance.now() - began), shortestRestMs);
   };
   return () => {
     if (!asked) requestAnimationFrame(frame);

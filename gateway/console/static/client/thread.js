@@ -92,7 +92,7 @@ export class Thread {
 
   /** Like `send`, for any input. @param {unknown} input @param {Record<string, unknown>} [params] */
   start(input, params) {
-    return this.#startRun("run.start", { idempotencyKey: newId(), ...params, input });
+    return this.#startRun("run.start", { ...params, input });
   }
 
   /** Answer an interrupt. It is no error if it has an answer already. @param {string} id @param {unknown} response */
@@ -128,7 +128,7 @@ export class Thread {
 
   /** @param {string} method @param {object} params @returns {Promise<string>} */
   async #startRun(method, params) {
-    const { runId } = await this.#socket.command(method, params, true);
+    const { runId } = await this.#socket.command(method, { idempotencyKey: newId(), ...params }, true);
     if (!this.#runs.has(runId)) this.#queued.add(runId);
     this.#notify();
     return runId;

@@ -8,7 +8,8 @@ import { jsonView, oneLine } from "../json.js";
 import { Follower, paced } from "../pacing.js";
 
 const KEPT = 5000;
-const SHOWN = 200;
+const SHOWN = 100;
+const REST_MS = 100;
 /** Each `values` event holds the whole conversation, so only the latest keep their data. */
 const STATES_KEPT = 20;
 
@@ -37,7 +38,7 @@ export class EventsPanel {
   #empty = h("p", { class: "hint" });
   #scroller = h("div", { class: "scroller" }, this.#earlier, this.#list, this.#empty);
   #follower = new Follower(this.#scroller, () => this.refresh());
-  refresh = paced(() => this.#paint());
+  refresh = paced(() => this.#paint(), REST_MS);
 
   constructor() {
     const chips = h(
