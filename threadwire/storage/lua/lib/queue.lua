@@ -28,7 +28,8 @@ end
 
 local function unqueue(lane, tenant, thread_id)
   local ready = ready_key(lane, tenant)
-  count_waiting(lane, -redis.call('ZREM', ready, thread_id))
+  -- A delayed run is in no queue yet.
+  if redis.call('ZREM', ready, thread_id) == 1 then count_waiting(lane, -1) end
   if redis.call('EXISTS', ready) == 0 then redis.call('ZREM', turns_key(lane), tenant) end
 end
 

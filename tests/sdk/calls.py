@@ -1,0 +1,34 @@
+"""What the SDKs' tests share."""
+
+from tests.support import graphs
+
+NATIVE = {
+    "native": "tests.support.puppet:puppet",
+    **{name: f"tests.sdk.agents:{name}" for name in ("adder", "payer", "settings")},
+}
+AGENTS = graphs.AGENTS | NATIVE | {name: f"tests.sdk.agents:{name}" for name in ("double", "nested_question")}
+PUPPETS = ["native", "puppet"]
+
+
+def say(text):
+    return {"messages": [{"role": "user", "content": text}]}
+
+
+def contents(values):
+    return [message["content"] for message in values["messages"]]
+
+
+def named(parts, event):
+    return [part.data for part in parts if part.event == event]
+
+
+async def collect(stream):
+    return [part async for part in stream]
+
+
+async def until(stream, wanted):
+    """The parts up to the first that is `wanted`. The stream stays open."""
+    parts = []
+    while not (parts and wanted(parts[-1])):
+        parts.append(await anext(stream))
+    return parts
