@@ -138,6 +138,15 @@ def test_ctrl_c_stops_the_run_and_ctrl_d_leaves(stack):
         assert terminal.process.wait(TIMEOUT) == 0
 
 
+def test_what_was_typed_before_a_question_does_not_approve_it(stack):
+    with on_a_terminal(stack, "--agent", "clerk") as terminal:
+        terminal.expect("> ")
+        terminal.type("refund 5\ny\n")
+        terminal.expect("Allow?")
+        terminal.type("\n")
+        terminal.expect("denied")
+
+
 def test_a_discarded_reply_is_erased_from_the_terminal(stack):
     latch = Latch(stack)
     with on_a_terminal(stack, "--agent", "thinker") as terminal:

@@ -79,7 +79,8 @@ class Dialogue:
             self.failed = True
             self._screen.error(str(error))
         finally:
-            self._screen.release()
+            if self._turn:
+                self._screen.release(self._turn)
 
     async def _follow(self, starting: Coroutine[Any, Any, Turn]) -> None:
         try:

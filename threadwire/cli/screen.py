@@ -11,7 +11,7 @@ from rich.status import Status
 from rich.text import Text
 
 from threadwire.cli.remote import harmless
-from threadwire.client import Call, Question, Reply, TurnEvent, events
+from threadwire.client import Call, Question, Reply, Turn, TurnEvent, events
 from threadwire.protocol.codec import encode
 
 INDENT = "  "
@@ -30,7 +30,6 @@ class Screen:
         self._written: list[str] = []
         self._starts: dict[Reply, int] = {}
         """Where in `_written` each reply begins."""
-        self._held: list[Reply] = []
 
     def greet(self, agent: str, url: str, thread_id: str) -> None:
         self._line(f"{agent} at {url}", "bold")
@@ -74,8 +73,6 @@ class Screen:
                 self._stream(text, reply, "text", "dim" if reply.namespace else "")
             case events.Reasoning(text, reply) if self._live:
                 self._stream(text, reply, "reasoning", "dim italic")
-            case events.ReplyFinished(reply) if not (self._live or reply.namespace):
-                self._held.append(reply)
             case events.Discarded(reply):
                 self._take_back(reply)
             case events.ToolRunning(call, again=False):
@@ -97,12 +94,12 @@ class Screen:
         if self._live:
             self._console.print()
 
-    def release(self) -> None:
-        """The turn is over, so its replies stand."""
-        held, self._held = self._held, []
-        for reply in held:
-            if reply.text:
-                print(harmless(reply.text), flush=True)
+    def release(self, turn: Turn) -> None:
+        """The turn is over, so its replies stand. Its answer may be a subgraph's."""
+        if not self._live:
+            texts = [reply.text for reply in turn.replies if not reply.namespace]
+            for text in filter(None, texts if turn.text in texts else [*texts, turn.text]):
+                print(harmless(text), flush=True)
 
     def ask(self, question: Question) -> None:
         """In full, since a person cannot approve what they have not seen."""
@@ -157,13 +154,11 @@ class Screen:
         if style:
             self._console.out(text, style=style, end="")
         else:
-            # Rich takes a hundred times as long over a token.
+            # Most tokens have no style, and rich is slow.
             print(text, end="", file=self._console.file, flush=True)
 
     def _take_back(self, reply: Reply) -> None:
         """Erase a reply and what followed it, if that is still on the screen and holds no other reply."""
-        if reply in self._held:
-            self._held.remove(reply)
         if not self._live or not (reply.text or reply.reasoning):
             return
         self._end_line()

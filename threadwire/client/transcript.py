@@ -17,22 +17,28 @@ class Transcript:
         self._emit = emit
         self._open: dict[str, Reply] = {}
         self._calls: dict[tuple[Namespace, str], Call] = {}
-        self._headless: set[str] = set()
-        """Messages whose start was missed. They are delivered whole, when they are saved."""
+        self._copies: dict[str, Reply] = {}
+        """Replies that a graph saved under another id, by that id."""
         self._saved: set[str] = set()
+        self._in_thread: set[str] = set()
+        """Saved in the thread's own state, as a subgraph's messages may be."""
         self._ordinals: dict[str, int] = {}
         self._count = 0
         self._checkpoint: str | None = None
         self._counts_at: dict[str | None, int] = {}
         """How many replies had begun at each checkpoint."""
 
+    @property
+    def answer(self) -> Reply | None:
+        """The last reply to the user that called no tool."""
+        replies = (reply for reply in reversed(self.replies.values()) if not reply.calls)
+        return next((reply for reply in replies if not reply.namespace or reply.id in self._in_thread), None)
+
     def add_message_event(self, data: dict[str, Any], namespace: Namespace) -> None:
         kind, message_id = data["event"], data["messageId"]
         if (reply := self._open.get(message_id)) is None:
-            if kind != "message-start":
-                if kind != "error":
-                    self._headless.add(message_id)
-            elif data["role"] == "ai" and message_id not in self.replies:
+            # A message whose start was missed is told whole, when it is saved.
+            if kind == "message-start" and data["role"] == "ai" and message_id not in self.replies:
                 self._begin(message_id, namespace)
         elif kind == "content-block-delta":
             self._extend(reply, data["delta"])
@@ -66,9 +72,11 @@ class Transcript:
     def add_update(self, values: Any, namespace: Namespace) -> None:
         if not isinstance(values, dict):
             return
-        for message in messages_in(values):
-            self._saved.add(message["id"])
-            if message["id"] in self._headless and message["role"] == "assistant":
+        messages = messages_in(values)
+        self._note_saved(messages, namespace)
+        # A graph's node may write a message without streaming it, and may return the whole history with it.
+        for message in _since_user(messages):
+            if message["role"] == "assistant":
                 self._adopt_reply(message, namespace)
         if changed := {key: value for key, value in values.items() if key != "messages"}:
             self._emit(events.StateChanged(changed, namespace))
@@ -83,7 +91,7 @@ class Transcript:
     def drop_unsaved(self) -> None:
         """After a takeover or a pause. A graph's node that finished a message but did not return runs again."""
         recent = self._begun_since(self._checkpoint)
-        self._discard(reply for reply in recent if not reply.namespace and reply.id not in self._saved)
+        self._discard(reply for reply in recent if reply.id not in self._saved)
 
     def add_missed_start(self, checkpoint_id: str) -> None:
         """A checkpoint, lost in a gap, that the agent may yet go back to."""
@@ -95,21 +103,22 @@ class Transcript:
     def resync(self, messages: list[Message], input_id: str | None) -> None:
         """After a gap, from the state's messages. The turn is what follows its input, or else the last user message."""
         ids = [message["id"] for message in messages]
-        last_user = max((index for index, message in enumerate(messages) if message["role"] == "user"), default=-1)
-        undone = self._saved.difference(ids)
-        self._discard(
-            reply
-            for reply in self.replies.values()
-            if reply.id in self._open or (reply.id in undone and not reply.namespace)
-        )
-        for message in messages[(ids.index(input_id) if input_id in ids else last_user) + 1 :]:
-            self._saved.add(message["id"])
+        void = self._in_thread.difference(ids).union(self._open)
+        self._discard(reply for reply in self.replies.values() if reply.id in void)
+        ours = messages[ids.index(input_id) + 1 :] if input_id in ids else _since_user(messages)
+        self._note_saved(ours, ())
+        for message in ours:
             if message["role"] == "assistant":
                 # Some providers number each message's calls from the start, so an id means its latest call.
                 self._calls |= {((), call.id): call for call in self._adopt_reply(message, ()).calls}
             elif (call := self._calls.get(((), message.get("tool_call_id", "")))) and not call.done:
                 failed, content = message.get("status") == "error", message["content"]
                 self._finish_call(call, None if failed else content, str(content) if failed else None)
+
+    def _note_saved(self, messages: list[Message], namespace: Namespace) -> None:
+        self._saved.update(ids := [message["id"] for message in messages])
+        if not namespace:
+            self._in_thread.update(ids)
 
     def _begin(self, message_id: str, namespace: Namespace) -> Reply:
         reply = self.replies[message_id] = self._open[message_id] = Reply(message_id, namespace)
@@ -144,8 +153,13 @@ class Transcript:
 
     def _adopt_reply(self, message: Message, namespace: Namespace) -> Reply:
         """A stored message, told as if it had streamed, unless it already has."""
-        if message["id"] in self.replies:
-            return self.replies[message["id"]]
+        if known := self.replies.get(message["id"]) or self._copies.get(message["id"]):
+            return known
+        last = next(reversed(self.replies.values()), None)
+        if last and last.id not in self._saved and (last.namespace, last.text) == (namespace, message["content"]):
+            self._saved.add(last.id)
+            self._copies[message["id"]] = last
+            return last
         reply, content = self._begin(message["id"], namespace), message["content"]
         self._extend(reply, {"reasoning": message.get("reasoning_content")})
         for block in content if isinstance(content, list) else [{"type": "text", "text": content}]:
@@ -175,6 +189,11 @@ class Transcript:
             del self.replies[reply.id]
             self._open.pop(reply.id, None)
             self._emit(events.Discarded(reply))
+
+
+def _since_user(messages: list[Message]) -> list[Message]:
+    last = max((index for index, message in enumerate(messages) if message["role"] == "user"), default=-1)
+    return messages[last + 1 :]
 
 
 def messages_in(values: Any) -> list[Message]:

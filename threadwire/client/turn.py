@@ -64,7 +64,7 @@ class Turn:
     @property
     def text(self) -> str:
         """The answer: the text of the agent's last reply that called no tool."""
-        return next((reply.text for reply in reversed(self.replies) if not (reply.namespace or reply.calls)), "")
+        return answer.text if (answer := self._transcript.answer) else ""
 
     async def __aiter__(self) -> AsyncGenerator[TurnEvent, None]:
         """Ends when the run completes, is cancelled, or is left paused. Raises `RunFailed` if it fails."""
@@ -96,6 +96,9 @@ class Turn:
             async for event in turn:
                 if text := appending.add(event):
                     yield text
+        # Only when a subgraph returns is it known whether what it said was for the user.
+        if (answer := self._transcript.answer) and answer.namespace:
+            yield appending.add(events.Text(answer.text, Reply(answer.id)))
         if text := appending.finish():
             yield text
 
