@@ -8,6 +8,7 @@ import httpx
 import pytest
 from websockets.exceptions import InvalidStatus
 
+from tests.support.provider import Provider, Status
 from tests.support.puppet import Latch
 from tests.support.waiting import wait_until
 from tests.support.wire import api, new_thread, open_socket, open_sse, streamed_text
@@ -197,3 +198,17 @@ async def test_known_credentials_and_their_sockets_outlast_a_redis_outage():
             await asyncio.to_thread(host.redis.restart)
             await socket.start("puppet", "say back")
             assert streamed_text(await socket.until()) == "back "
+
+
+async def test_a_client_can_neither_redirect_a_model_nor_read_its_errors(host):
+    account = await host.tenant()
+    with Provider() as provider, Provider() as decoy:
+        agents, env = {"modelled": "tests.tenancy.modelled:agent"}, {"PROVIDER_URL": provider.url}
+        worker = await asyncio.to_thread(host.add_worker, agents, env=env)
+        provider.script(Status(401, "the key of org-1234 is out of credit"))
+        wishes = {"api_base": decoy.url, "base_url": decoy.url, "api_key": "theirs", "model": "large"}
+        result = await host.converse(account.headers, "hello", "modelled", config=wishes | {"configurable": wishes})
+
+    assert (len(provider.requests), len(decoy.requests)) == (1, 0)
+    assert "theirs" not in repr(provider.requests) and "large" not in repr(provider.requests)
+    assert result["status"] == "error" and "org-1234" not in json.dumps(result) and "org-1234" in worker.log
