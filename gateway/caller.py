@@ -11,7 +11,8 @@ from threadwire.settings import Settings
 from threadwire.storage import Storage, TenantStorage
 
 if TYPE_CHECKING:
-    from gateway.auth.gate import Gate, Pass
+    from gateway.auth.gate import Gate
+    from gateway.auth.passes import Pass
 
 
 @dataclass(frozen=True, slots=True)

@@ -74,7 +74,7 @@ class Credentials:
             raise Unauthenticated("this API key is unknown or has been revoked")
         key = stored.key
         scope = Scope(key.tenant, key.user) if key.tenant else NO_TENANT
-        return Pass(scope, key.role, "key", key.id, key.expires_at and key.expires_at.timestamp())
+        return Pass(scope, key.role, "key", key.id, key.expires_at.timestamp() if key.expires_at else None)
 
     def _read_ticket(self, connection: HTTPConnection, required: bool) -> Pass:
         if not (route := _TAKES_TICKETS.fullmatch(connection.scope["path"])):

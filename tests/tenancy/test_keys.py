@@ -210,5 +210,5 @@ async def test_a_client_can_neither_redirect_a_model_nor_read_its_errors(host):
         result = await host.converse(account.headers, "hello", "modelled", config=wishes | {"configurable": wishes})
 
     assert (len(provider.requests), len(decoy.requests)) == (1, 0)
-    assert "theirs" not in repr(provider.requests) and "large" not in repr(provider.requests)
+    assert provider.requests[0]["model"] == "small" and "Bearer ours" in repr(provider.headers)
     assert result["status"] == "error" and "org-1234" not in json.dumps(result) and "org-1234" in worker.log

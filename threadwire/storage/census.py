@@ -42,8 +42,9 @@ async def tenant_keys(storage: Storage, tenant: str) -> AsyncIterator[list[Found
 
 async def scan(storage: Storage, pattern: str, *options: str) -> AsyncIterator[list[str]]:
     for server in await storage.redis.each_server():
-        cursor = None
+        cursor: bytes | None = None
         while cursor != b"0":
-            command = ("SCAN", cursor or 0, "MATCH", pattern, "COUNT", SCAN_COUNT, *options)
-            cursor, keys = await storage.redis.call(server, *command)
+            cursor, keys = await storage.redis.call(
+                server, "SCAN", cursor or 0, "MATCH", pattern, "COUNT", SCAN_COUNT, *options
+            )
             yield [key.decode() for key in keys]
