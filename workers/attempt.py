@@ -16,7 +16,7 @@ from threadwire.protocol.store import Store
 from threadwire.storage import TenantStorage
 from threadwire.storage.queue import AttemptWriter, Claim
 from threadwire.storage.scripts import Blobs
-from threadwire.storage.states import StateChanges
+from threadwire.storage.states import REFERENCE_MARK, StateChanges
 from workers.outbox import Outbox
 from workers.store import FencedStore
 
@@ -145,7 +145,14 @@ class Attempt:
     def save_child(self, namespace: Namespace, values: bytes) -> None:
         """A sub-agent's whole state, as a JSON object. It is kept in `scratch` under `child_state_field`."""
         self.write("scratch", child_state_field(namespace), values)
-        self.emit(Event("values", namespace, msgspec.Raw(values)))
+        self.emit_referring("values", values, namespace)
+
+    def refer(self, messages: list[bytes]) -> msgspec.Raw:
+        """A list of messages for `save_child` or `emit_referring`, without a copy of the thread's history in it."""
+        return msgspec.Raw(self._states.refer(messages))
+
+    def emit_referring(self, channel: str, data: bytes, namespace: Namespace, node: str = "") -> None:
+        self.emit(Event(channel, namespace, msgspec.Raw(data), node, refers_to_messages=REFERENCE_MARK in data))
 
     def note_output(self) -> None:
         """Call as each block of the agent's own messages begins."""

@@ -29,7 +29,7 @@ async def read_state(caller: Caller, thread: ThreadRecord, namespace: Namespace 
     stored = await caller.data.threads.scratch(thread, child_state_field(namespace))
     if stored is None:
         raise NoSuchNamespace(list(namespace))
-    return state_from_json(stored)
+    return state_from_json(await caller.data.threads.reader(thread.id, thread.generation).expand(stored))
 
 
 async def with_states(caller: Caller, threads: list[ThreadRecord]) -> list[tuple[ThreadRecord, State]]:

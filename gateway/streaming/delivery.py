@@ -44,14 +44,13 @@ class SsePresenter:
 class Audience:
     """Which events a connection wants, of all runs or of one, and in what form."""
 
-    __slots__ = ("_filters", "_run_id", "key", "presenter", "wants_state")
+    __slots__ = ("_filters", "_run_id", "key", "presenter")
 
     def __init__(self, presenter: Presenter, filters: Iterable[Filter], run_id: str | None = None) -> None:
         self.presenter = presenter
         self._filters = tuple(dict.fromkeys(filters))
         self._run_id = run_id
         self.key = presenter.key and encode([presenter.key, run_id, self._filters])
-        self.wants_state = self.wants(Event.of("values", None))
 
     def wants(self, event: Event) -> bool:
         return any(wanted.matches(event.channel, event.namespace) for wanted in self._filters)
@@ -69,13 +68,20 @@ class Audience:
 
 
 class Delivery:
-    __slots__ = ("_rendered", "batch", "end", "refers_to_state")
+    __slots__ = ("_referring", "_rendered", "batch", "end")
 
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
         self.end = batch.end
-        self.refers_to_state = any(event.channel == "values" and not event.namespace for event in batch.events or ())
+        self._referring = [
+            event
+            for event in batch.events or ()
+            if event.refers_to_messages or (event.channel == "values" and not event.namespace)
+        ]
         self._rendered: dict[object, bytes] = {}
+
+    def needs_expanding(self, audience: Audience) -> bool:
+        return bool(self._referring) and any(map(audience.wants, self._referring))
 
     def render(self, audience: Audience) -> bytes:
         """The whole batch, for an audience that needs no state expanded."""

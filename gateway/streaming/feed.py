@@ -140,10 +140,18 @@ class Feed:
         return page
 
     async def state(self, generation: str, checkpoint: Checkpoint, dialect: Dialect) -> msgspec.Raw:
+        return await self._states_of(generation).expand(checkpoint, dialect)
+
+    async def expand(self, generation: str, data: msgspec.Raw) -> msgspec.Raw:
+        """An event's data, with the messages that it refers to."""
+        reader = self._states_of(generation).reader
+        return msgspec.Raw(await self.patiently(lambda: reader.expand(bytes(data))))
+
+    def _states_of(self, generation: str) -> "_States":
         if not self._states or self._states.reader.generation != generation:
             self._states = _States(self, generation)
         self._stirred.add(self)
-        return await self._states.expand(checkpoint, dialect)
+        return self._states
 
     async def patiently(self, read: Callable[[], Awaitable[T]]) -> T:
         """Wait out an outage, for as long as anybody is following."""

@@ -118,7 +118,7 @@ class Watcher:
             and batch.previous_nonce == self.position.nonce
             and self._outlet.writable
             and not (self._watches_for_endings and _asks(batch))
-            and not (delivery.refers_to_state and self._audience.wants_state)
+            and not delivery.needs_expanding(self._audience)
         ):
             self._outlet.write(delivery.render(self._audience))
             self.position = delivery.end
@@ -199,7 +199,7 @@ class Watcher:
         batch = delivery.batch
         if self._watches_for_endings and _asks(batch):
             await asyncio.sleep(HEAD_START_SECONDS)
-        if after < batch.first and not (delivery.refers_to_state and audience.wants_state):
+        if after < batch.first and not delivery.needs_expanding(audience):
             await self._write(delivery.render(audience))
         else:
             await self._send_events(batch, audience.select(batch, after, states_from))
@@ -210,14 +210,16 @@ class Watcher:
         """One by one, expanding each state only when the client has room for it."""
         frames = bytearray()
         for seq, event in events:
-            if event.refers_to_state:
-                try:
-                    state = await self.feed.state(
-                        batch.generation, decode_checkpoint(event.data), self._presenter.dialect
-                    )
-                except NoSuchThread:
-                    continue  # Word of the deletion follows.
-                event = Event("values", (), state, verbatim=True)
+            try:
+                if event.refers_to_state:
+                    checkpoint = decode_checkpoint(event.data)
+                    state = await self.feed.state(batch.generation, checkpoint, self._presenter.dialect)
+                    event = Event("values", (), state, verbatim=True)
+                elif event.refers_to_messages:
+                    data = await self.feed.expand(batch.generation, event.data)
+                    event = Event(event.channel, event.namespace, data, event.node)
+            except NoSuchThread:
+                continue  # Word of the deletion follows.
             frames += self._presenter.present(batch, seq, event)
             if len(frames) > WRITE_BYTES:
                 await self._write(bytes(frames))

@@ -28,6 +28,7 @@ NAMES = [
     "gated", "interview", "fan_out", "nested_question", "delegating", "remembering", "blocking", "rich", "editing",
     "typed", "identity", "memory", "functional", "deltas", "transcript", "two_calls", "builder", "factory", "managed",
     "endless",
+    "eventful",
 ]  # fmt: skip
 
 
@@ -228,6 +229,13 @@ async def call_twice(state):
 two_calls = chain(model=call_twice, tools=ToolNode([do])).compile()
 
 nested_puppet = chain(child=graphs.puppet).compile()
+
+
+async def speak_in_events(state):
+    return {"messages": [await (await EchoModel().astream_events(state["messages"], version="v3"))]}
+
+
+eventful = chain(model=speak_in_events).compile()
 
 builder = chain(model=speaker(EchoModel()))
 

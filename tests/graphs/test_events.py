@@ -1,6 +1,7 @@
 """A graph tells watchers what a native agent does, on the same channels."""
 
 import pytest
+import redis
 
 from tests.graphs.conversation import error_of, on
 from tests.support import wire
@@ -78,6 +79,29 @@ async def test_a_subgraph_streams_under_its_own_namespace(chat):
     ]
     assert wire.streamed_text(nested) == wire.streamed_text(events) == "echo: hi"
     assert (await chat.socket.result("state.get", namespace=namespace))["values"] == await chat.values()
+
+
+async def test_a_subgraphs_events_hold_the_whole_history_though_the_log_does_not(chat, stack):
+    await chat.run("subgraph", {"messages": ["long " * 20_000] * 4 + ["one"]})
+    with redis.Redis.from_url(stack.redis_url) as client:
+        (log,) = client.keys(f"*{chat.thread}:log")
+        events = await chat.run("subgraph", "two")
+        assert client.memory_usage(log, samples=0) < 100_000
+
+    values = await chat.values()
+    nested = [event for event in events if event["params"]["namespace"]]
+    assert (
+        on("values", nested)[-1] == on("updates", events)[-1]["values"] == on("tasks", events)[-1]["result"] == values
+    )
+    assert (await chat.socket.result("state.get", namespace=nested[0]["params"]["namespace"]))["values"] == values
+
+
+async def test_a_model_that_is_asked_for_protocol_events_streams_too(chat):
+    events = await chat.run("eventful", "hi")
+
+    (start,) = on("messages", events, "message-start")
+    assert len(list(filter(wire.is_token, events))) == 3
+    assert start["id"] == (await chat.values())["messages"][1]["id"]
 
 
 async def test_a_graph_that_a_tool_runs_names_the_call_as_its_cause(chat):

@@ -32,6 +32,8 @@ class Event(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """Set on every `messages` event. A gateway adds it to `data` under the keys that each dialect routes by."""
     verbatim: bool = False
     """Whether `data` reads the same in every dialect, so that a gateway need not parse it."""
+    refers_to_messages: bool = False
+    """Whether `data` holds a reference to some of the thread's messages, for `StateReader.expand`."""
 
     @classmethod
     def of(cls, channel: str, data: Any, namespace: Namespace = (), node: str = "") -> "Event":

@@ -1,6 +1,8 @@
 """Reading and writing states. A thread keeps each message and value once, in pools that only grow."""
 
 import asyncio
+import itertools
+import operator
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -17,6 +19,9 @@ from threadwire.storage.scripts import Blobs
 from threadwire.storage.search import MAX_FIELDS, term
 
 PARTS_A_READ = 500
+REFERENCE_MARK = b"\t"
+"""Stands on both sides of spans that take the place of messages in a list. Compact JSON has no other bare tab."""
+MIN_REFERENCED_MESSAGES = 4
 
 decode_checkpoint = msgspec.json.Decoder(Checkpoint).decode
 
@@ -39,6 +44,15 @@ class StateReader:
         await self._fetch("values", self._values, checkpoint.positions.values())
         messages = None if checkpoint.spans is None else list(map(self._messages.__getitem__, positions))
         return State(checkpoint, messages, {key: self._values[at] for key, at in checkpoint.positions.items()})
+
+    async def expand(self, data: bytes) -> bytes:
+        """JSON, with the messages in place of each reference that `StateChanges.refer` made."""
+        parts = data.split(REFERENCE_MARK)
+        for index in range(1, len(parts), 2):
+            positions = [position for start, stop in decode(parts[index]) for position in range(start, stop)]
+            await self._fetch("messages", self._messages, positions)
+            parts[index] = b",".join(map(self._messages.__getitem__, positions))
+        return b"".join(parts)
 
     async def _fetch(self, pool: str, known: dict[int, bytes], positions: Iterable[int]) -> None:
         if missing := sorted(set(positions).difference(known)):
@@ -92,6 +106,14 @@ class StateChanges:
         if checkpoint.parent_id:
             envelope["parentId"] = checkpoint.parent_id
         return [Event.of("checkpoints", envelope), Event("values", (), msgspec.Raw(stored))]
+
+    def refer(self, messages: list[bytes]) -> bytes:
+        """Messages as a JSON list, with a reference for as many of the first as the state begins with."""
+        shared = sum(itertools.takewhile(bool, map(operator.eq, messages, self.state.messages or ())))
+        if shared >= MIN_REFERENCED_MESSAGES:
+            spans = encode(list(_spans(self._positions[:shared])))
+            messages = [REFERENCE_MARK + spans + REFERENCE_MARK, *messages[shared:]]
+        return b"[%b]" % b",".join(messages)
 
     def take(self) -> dict[str, Any]:
         """The arguments for `write_state` in lua/lib/state.lua; empty if nothing was added since the last call."""

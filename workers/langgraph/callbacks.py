@@ -10,7 +10,7 @@ from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import AsyncCallbackHandler, BaseCallbackHandler
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, LLMResult
 from langgraph.errors import GraphBubbleUp
 from langgraph.pregel._messages import StreamMessagesHandler
@@ -60,6 +60,9 @@ class _Pacer(AsyncCallbackHandler):
             await (self._outbox.make_room() if self._outbox.full else asyncio.sleep(0))
             self._last_at = time.monotonic()
 
+    async def on_stream_event(self, event: Any, **_: Any) -> None:
+        await self.on_llm_new_token("")
+
 
 class _Messages(StreamMessagesHandler):
     """LangGraph's handler finds the messages that nodes return. Those of models are followed here, call by call."""
@@ -79,6 +82,19 @@ class _Messages(StreamMessagesHandler):
         if (origin := self.metadata.get(run_id)) and isinstance(chunk, ChatGenerationChunk):
             self._relay.post(self._speech.chunk, run_id, origin, chunk.message, current_call.get() is not None)
             self._pacer.count_token()
+
+    def on_stream_event(self, event: Any, *, run_id: UUID, **_: Any) -> None:
+        """A model that is asked for protocol events reports those in place of chunks."""
+        if event["event"] == "message-start":
+            chunk = AIMessageChunk("", id=event.get("id") or event.get("message_id"))
+        elif event["event"] == "content-block-delta":
+            delta = event["delta"]
+            chunk = AIMessageChunk(
+                delta.get("text", ""), additional_kwargs={"reasoning_content": delta.get("reasoning")}
+            )
+        else:
+            return
+        self.on_llm_new_token("", chunk=ChatGenerationChunk(message=chunk), run_id=run_id)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
         origin = self.metadata.pop(run_id, None)

@@ -3,7 +3,6 @@
 from collections import deque
 from typing import Any, NamedTuple
 
-import msgspec
 from langgraph.constants import START
 from langgraph.pregel import Pregel
 from langgraph.types import StateSnapshot
@@ -110,16 +109,6 @@ def encode_state(pool: Pool, values: Any) -> State:
         return State(values={str(key): to_json(value) for key, value in values.items()})
     others = {str(key): to_json(value) for key, value in values.items() if key != "messages"}
     return State(None, list(map(pool.message_json, messages)), others)
-
-
-def encode_update(pool: Pool, update: Any) -> msgspec.Raw:
-    """A node's input or output, with its `messages` in their stored form."""
-    if not isinstance(update, dict):
-        return msgspec.Raw(to_json(update))
-    if (messages := update.get("messages")) is not None:
-        listed = messages if isinstance(messages, list) else [messages]
-        update = {**update, "messages": msgspec.Raw(b"[%b]" % b",".join(map(pool.message_json, listed)))}
-    return msgspec.Raw(to_json(update))
 
 
 def _task(task_id: str, name: str, subgraph: Any) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from threadwire.agents.errors import public_message
 from threadwire.protocol.events import Event, Namespace
 from threadwire.protocol.ids import new_id
 from workers.attempt import Attempt
-from workers.langgraph.journal import ROOT_VALUE, encode_state, encode_update
+from workers.langgraph.journal import ROOT_VALUE
 from workers.langgraph.messages import to_json, to_plain
 from workers.langgraph.pool import Pool
 from workers.langgraph.questions import Questions
@@ -51,7 +51,7 @@ class Narrator:
         elif mode == "updates":
             self._updates(namespace, data)
         elif mode == "values" and namespace and not (isinstance(data, dict) and INTERRUPT in data):
-            self._attempt.save_child(namespace, to_json(encode_state(self._pool, data).raw()))
+            self._attempt.save_child(namespace, to_json(self._shown(_as_values(data))))
 
     def custom(self, namespace: Namespace, value: Any) -> None:
         """A value that has a `name` is a named event. It is the event's payload, unless all else it has is one."""
@@ -116,7 +116,7 @@ class Narrator:
         cause = {"type": "send" if is_sent else "edge", "fromNode": self._last_node.get(namespace, "__start__")}
         self._causes[f"{name}:{task['id']}"] = self._causes[name] = cause
         # Any other task's input is the state, which `values` tells without a copy in the log.
-        given = encode_update(self._pool, task["input"]) if is_sent else {}
+        given = self._shown(task["input"]) if is_sent else {}
         self._emit(
             "tasks", {"id": task["id"], "name": name, "input": given, "triggers": task["triggers"]}, namespace, name
         )
@@ -139,7 +139,7 @@ class Narrator:
         if questions:
             self._questions.note(namespace, task)
         asked = [{"id": question["id"], "value": question["value"]} for question in questions]
-        result = encode_update(self._pool, task["result"])
+        result = self._shown(task["result"])
         data = {"id": task["id"], "name": name, "result": result, "error": error, "interrupts": asked}
         self._emit("tasks", data, namespace, name)
 
@@ -150,7 +150,7 @@ class Narrator:
             # A node that returned several commands has a list of updates.
             is_several = isinstance(update, list) and update and all(isinstance(part, dict) for part in update)
             for part in update if is_several else [update]:
-                values = encode_update(self._pool, part if isinstance(part, dict) else _as_values(part))
+                values = self._shown(_as_values(part))
                 self._emit("updates", {"node": node, "values": values}, namespace, node)
 
     def _start_child(self, namespace: Namespace, call_id: str | None) -> None:
@@ -176,7 +176,17 @@ class Narrator:
         self._attempt.emit(tool_event(kind, call_id, namespace, node, **fields))
 
     def _emit(self, channel: str, data: Any, namespace: Namespace, node: str) -> None:
-        self._attempt.emit(Event(channel, namespace, to_plain(data), node))
+        self._attempt.emit_referring(channel, to_json(data), namespace, node)
+
+    def _shown(self, values: Any) -> Any:
+        """A state or a part of one, with its messages in their stored form. A subgraph's hold the whole history."""
+        if not isinstance(values, dict):
+            return values
+        if (messages := values.get("messages")) is not None:
+            listed = messages if isinstance(messages, list) else [messages]
+            return {**values, "messages": self._attempt.refer(list(map(self._pool.message_json, listed)))}
+        # LangGraph's agents send the state along with each tool call.
+        return {**values, "state": self._shown(values["state"])} if "state" in values else values
 
 
 def _named(namespace: Namespace) -> list[str]:
@@ -190,7 +200,7 @@ def _anchor(namespace: Namespace) -> str:
 
 
 def _as_values(update: Any) -> dict[str, Any]:
-    return {} if update is None else {ROOT_VALUE: update}
+    return update if isinstance(update, dict) else {} if update is None else {ROOT_VALUE: update}
 
 
 def _result_of(call_id: str, name: str, output: Any) -> ToolMessage:
