@@ -67,6 +67,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     # Webhooks
     # Private addresses or networks, such as 10.0.0.0/8, that webhooks may go to. Gateways and workers both need it.
     webhook_networks: tuple[str, ...] = ()
+    # How many one worker sends at once. One tenant gets about half of them at most.
+    webhook_concurrency: Count = 500
     # How long a receiver has to answer.
     webhook_timeout_seconds: Seconds = 15
     # The pause before each retry; after the last, the webhook is abandoned.

@@ -6,6 +6,7 @@ import functools
 import logging
 import random
 import time
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-MAX_IN_FLIGHT = 500
 CLAIM_PORTION = 20
 GONE = 410
 
@@ -35,7 +35,8 @@ class Courier:
         self._storage = storage
         self._due: dict[Shard, None] = {}
         self._has_work = asyncio.Event()
-        self._in_flight: set[asyncio.Task[None]] = set()
+        self._in_flight: dict[asyncio.Task[None], str] = {}
+        """Each delivery's tenant."""
 
     def wake(self, shard: Shard) -> None:
         self._due[shard] = None
@@ -44,12 +45,12 @@ class Courier:
     async def keep_delivering(self) -> None:
         while await self._has_work.wait():
             self._has_work.clear()
-            while self._due and len(self._in_flight) < MAX_IN_FLIGHT:
+            while self._due and (free := self._settings.webhook_concurrency - len(self._in_flight)):
                 shard = next(iter(self._due))
                 del self._due[shard]
                 # After an outage, a heartbeat wakes the shard again.
                 with contextlib.suppress(Unavailable):
-                    await self._claim(shard)
+                    await self._claim(shard, free)
 
     async def aclose(self, grace_seconds: float) -> None:
         """What is not done by then is sent again when its lease lapses."""
@@ -67,19 +68,22 @@ class Courier:
 
         return Sender(self._settings.webhook_networks, self._settings.webhook_timeout_seconds)
 
-    async def _claim(self, shard: Shard) -> None:
+    async def _claim(self, shard: Shard, free: int) -> None:
         sender, lease_seconds = self._sender, self._settings.webhook_timeout_seconds + self._settings.lease_seconds
         lease_ends = asyncio.get_running_loop().time() + lease_seconds
-        deliveries = await claim_webhooks(self._storage.partitions, shard, CLAIM_PORTION, lease_seconds)
-        if len(deliveries) == CLAIM_PORTION:
+        # A tenant may hold no more slots than are left free, so that its slow receivers hold up nobody else's.
+        crowding = [tenant for tenant, held in Counter(self._in_flight.values()).items() if held >= free]
+        limit = min(free // 4 + 1, CLAIM_PORTION)
+        deliveries, more = await claim_webhooks(self._storage.partitions, shard, limit, lease_seconds, crowding)
+        if more:
             self._due[shard] = None
         for delivery in deliveries:
             task = asyncio.create_task(self._deliver(sender, delivery, lease_ends))
-            self._in_flight.add(task)
+            self._in_flight[task] = delivery.tenant
             task.add_done_callback(self._forget)
 
     def _forget(self, task: asyncio.Task[None]) -> None:
-        self._in_flight.remove(task)
+        del self._in_flight[task]
         self._has_work.set()
         if not task.cancelled() and (error := task.exception()):
             trace = None if isinstance(error, Unavailable | TimeoutError) else error

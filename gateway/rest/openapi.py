@@ -18,7 +18,7 @@ from gateway.rest.schemas import FIXED_SCHEMAS, REFERENCE, reference
 from gateway.routing import UUID_PARAMETERS, Call, Endpoint, Routes
 from gateway.streaming.sse import EventStream
 from threadwire.protocol.codec import encode
-from threadwire.protocol.commands import camel_case
+from threadwire.protocol.commands import Subscribe, camel_case
 
 Json = dict[str, Any]
 
@@ -57,9 +57,10 @@ def describe(endpoints: Iterable[Endpoint]) -> Json:
         path = _PATH_PARAMETER.sub(r"{\1}", endpoint.path)
         paths.setdefault(path, {})[endpoint.method.lower()] = _operation(endpoint, path, schemas)
     command = {"oneOf": [_command(name, schemas.of(method.params)) for name, method in COMMANDS.items()]}
+    params = [schemas.of(kind) for kind in (Subscribe, *(method.params for method in COMMANDS.values()))]
     components = schemas.resolve()
-    for method in COMMANDS.values():
-        _spell_in_camel_case(components[method.params.__name__])
+    for each in params:
+        _spell_in_camel_case(components[each["$ref"].rpartition("/")[2]])
     return {
         "openapi": "3.1.0",
         "info": {"title": "Threadwire", "version": version("threadwire")},
@@ -102,6 +103,7 @@ def _operation(endpoint: Endpoint, path: str, schemas: _Schemas) -> Json:
         "tags": [endpoint.handler.__module__.rpartition(".")[2]],
         "parameters": _parameters(endpoint, schemas),
         "responses": _success(endpoint.returns, schemas)
+        | {"400": {"description": "Bad HTTP, or the URL and headers are too long.", "content": {"text/plain": {}}}}
         | {status: {"description": meaning, "content": error} for status, meaning in _ERRORS.items()},
     }
     if endpoint.body:

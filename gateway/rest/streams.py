@@ -29,7 +29,9 @@ async def send_command(
 
 
 @routes.add("POST /threads/{thread_id}/stream", Access.READ)
-async def stream_events(call: Call, thread_id: str, body: dict[str, Any]) -> EventStream:
+async def stream_events(
+    call: Call, thread_id: str, body: Annotated[dict[str, Any], shaped_like("Subscribe")]
+) -> EventStream:
     """Subscribe to a thread's events, from `Last-Event-ID`, from `since`, or from the start of its newest run."""
     wanted = read_params(body, Subscribe)
     return EventStream(call, thread_id, wanted.filter, call.cursor or wanted.cursor)

@@ -7,6 +7,7 @@ from gateway.operations.threads import duplicate, update_thread, with_states
 from gateway.rest.paging import Limit, Paged
 from gateway.routing import Call, Routes
 from threadwire.protocol.commands import Closed
+from threadwire.protocol.errors import InvalidArgument
 from threadwire.protocol.ids import Name, Uuid, new_id, parse_id
 from threadwire.protocol.threads import ThreadRecord, ThreadStatus
 from threadwire.protocol.times import to_datetime
@@ -59,6 +60,8 @@ async def get_thread(call: Call, thread_id: str) -> Thread:
 @routes.add("PATCH /threads/{thread_id}", Access.WRITE)
 async def patch_thread(call: Call, thread_id: str, body: ThreadPatch) -> Thread:
     """Merge metadata, values and messages into a thread, or into one of its checkpoints."""
+    if body.messages is not None and "messages" in (body.values or {}):
+        raise InvalidArgument("give messages beside values or inside them, not both")
     values = body.values if body.messages is None else {**(body.values or {}), "messages": body.messages}
     only_metadata = values is None and body.metadata is not None
     checkpoint_id = body.checkpoint.checkpoint_id if body.checkpoint and not only_metadata else None

@@ -1,5 +1,6 @@
 """Agents for the REST tests, beside the puppet."""
 
+import asyncio
 import os
 import time
 from dataclasses import dataclass
@@ -40,4 +41,15 @@ class Clerk(BaseAgent):
         yield TextDelta(f"{ctx.input['item']} in {ctx.config.get('currency')}")
 
 
-scribe, clerk = Scribe(), Clerk()
+class Listener(BaseAgent):
+    """Waits for a message to be injected, and repeats it."""
+
+    resumable = True
+
+    async def stream(self, messages, ctx=None):
+        while not (injected := await ctx.take_injected()):
+            await asyncio.sleep(0.01)
+        yield TextDelta(f"heard {injected[0].content}")
+
+
+scribe, clerk, listener = Scribe(), Clerk(), Listener()

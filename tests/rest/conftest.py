@@ -4,7 +4,7 @@ from tests.support import puppet
 from tests.support.stack import stack_fixture
 from tests.support.wire import api
 
-AGENTS = puppet.AGENTS | {"scribe": "tests.rest.agents:scribe", "clerk": "tests.rest.agents:clerk"}
+AGENTS = puppet.AGENTS | {name: f"tests.rest.agents:{name}" for name in ("scribe", "clerk", "listener")}
 
 stack = stack_fixture(AGENTS, gateways=2, scope="session")
 

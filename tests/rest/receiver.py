@@ -1,14 +1,13 @@
 """A loopback server that takes webhooks."""
 
 import asyncio
-import base64
 import contextlib
-import hashlib
-import hmac
 import json
+import re
 
 from aiohttp import web
 
+from tests.support.stack import ROOT
 from tests.support.waiting import TIMEOUT
 
 HANG = None
@@ -22,9 +21,10 @@ class Received:
         self.json = json.loads(body)
 
     def is_signed_by(self, secret):
-        signed = f"{self.headers['webhook-id']}.{self.headers['webhook-timestamp']}.".encode() + self.body
-        digest = hmac.new(base64.b64decode(secret.removeprefix("whsec_")), signed, hashlib.sha256).digest()
-        return f"v1,{base64.b64encode(digest).decode()}" in self.headers["webhook-signature"].split()
+        """By the function that the manual gives its readers."""
+        example = {}
+        exec(re.search(r"```python(.*?)```", (ROOT / "docs/rest.md").read_text(), re.DOTALL)[1], example)
+        return example["is_genuine"](secret, self.headers, self.body)
 
 
 class Receiver:

@@ -7,7 +7,7 @@ from tests.support.wire import new_thread
 @pytest.mark.parametrize(
     ("query", "expected"),
     [
-        ({}, ["puppet", "clerk", "echo", "scribe"]),
+        ({}, ["puppet", "clerk", "echo", "listener", "scribe"]),
         ({"limit": 2, "offset": 1}, ["clerk", "echo"]),
         ({"name": "CLE"}, ["clerk"]),
         ({"metadata": {"team": "sales"}}, ["clerk"]),

@@ -29,6 +29,16 @@ async def test_a_patient_strategy_lets_the_active_run_finish(stack, http, strate
     assert (await result(http, first))["status"] == "success"
 
 
+async def test_an_injected_message_joins_a_run_that_can_take_it(http):
+    thread = await create_thread(http)
+    first = await start_held(http, thread, "listen", agent_id="listener")
+
+    second = await converse(http, thread, "this", agent_id="listener", multitask_strategy="inject")
+
+    assert (second["status"], contents(second)) == ("success", ["listen", "this", "heard this"])
+    assert (await result(http, first))["messages"] == second["messages"]
+
+
 async def test_interrupt_stops_the_active_run_and_keeps_all_input(stack, http):
     thread, script = await create_thread(http), f"{Latch(stack)}; say one"
     displaced = [await start_held(http, thread, script), await start(http, thread, "say two")]

@@ -51,6 +51,12 @@ async def test_messages_may_stand_beside_input(http):
     refused(await http.post("/runs/wait", json={**body, "input": say("again")}), 422, "messages")
 
 
+async def test_a_null_recursion_limit_is_no_limit_and_is_not_echoed(http):
+    finished = await converse(http, None, "say hi", config={"recursion_limit": None, "own": None})
+
+    assert (finished["status"], finished["run"]["config"]) == ("success", {"own": None})
+
+
 async def test_a_failure_a_timeout_and_a_pause_each_have_their_status(stack, http):
     failed, late, paused = await asyncio.gather(
         converse(http, None, "fail"),

@@ -100,6 +100,22 @@ async def test_a_patch_merges_and_only_state_makes_a_checkpoint(http):
     assert [contents(state) for state in await history(http, thread)] == [["uno", "two"], ["one"]]
 
 
+@pytest.mark.parametrize(
+    ("body", "named"),
+    [
+        ({"values": {"messages": ["one"]}, "messages": ["two"]}, "not both"),
+        ({"messages": [{"content": "whose?"}]}, "role"),
+        ({"messages": [{"role": "user", "content": [{"type": "text", "text": "", "metadata": 1}]}]}, "metadata"),
+    ],
+)
+async def test_a_patch_with_bad_messages_changes_nothing(http, body, named):
+    thread = await create_thread(http)
+    before = await get_thread(http, thread)
+
+    refused(await http.patch(f"/threads/{thread}", json={"metadata": {"a": 1}, **body}), 422, named)
+    assert await get_thread(http, thread) == before
+
+
 async def test_patches_at_once_through_two_gateways_lose_nothing(http, other):
     thread = await create_thread(http)
     await asyncio.gather(

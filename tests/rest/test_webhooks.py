@@ -8,12 +8,13 @@ from aiohttp.abc import AbstractResolver
 from tests.rest.calls import contents, create_thread, keys_with, ok, refused, result, start, start_held
 from tests.rest.receiver import HANG, open_receiver
 from tests.support.puppet import AGENTS, Latch
-from tests.support.stack import stack_fixture
+from tests.support.stack import Stack, stack_fixture
 from tests.support.waiting import wait_until
 from tests.support.wire import api, say
 from threadwire.protocol.errors import SetupError
 from threadwire.protocol.ids import Scope
-from threadwire.protocol.webhooks import is_allowed
+from threadwire.protocol.runs import RunSpec
+from threadwire.protocol.webhooks import is_allowed, new_secret
 from threadwire.settings import Settings
 from threadwire.storage import Storage
 from workers.webhook_sender import Sender
@@ -61,7 +62,7 @@ async def test_a_finished_run_is_posted_with_its_state_and_signed(hooked, http, 
     assert hook.headers["webhook-id"] == hook.json["run_id"] == run
     assert (hook.json["status"], hook.json["metadata"], hook.json["values"]) == ("success", {"a": 1}, {"mood": "glad"})
     assert contents(hook.json)[-1] == "hi"
-    assert hook.is_signed_by(await secret(http))
+    assert hook.is_signed_by(await secret(http)) and not hook.is_signed_by(new_secret())
     await outcome(http, run, "delivered")
     assert not keys_with(hooked, f"webhook:{run}")
 
@@ -119,6 +120,25 @@ async def test_a_delivery_survives_the_death_of_every_worker(hooked, http, recei
 
     assert (await receiver.next()).body == first.body
     await outcome(http, run, "delivered")
+
+
+async def test_one_tenants_hanging_receiver_holds_up_no_other_tenant(receiver):
+    settings = {"webhook_networks": ["127.0.0.1"], "webhook_concurrency": 8, "webhook_timeout_seconds": 600}
+    with Stack(gateways=0, **settings) as crowded:
+        async with Storage.open(crowded.settings) as storage, open_receiver() as hanging:
+            hanging.statuses = [HANG] * 20
+            slow, other = (storage.tenant(Scope(name)).runs for name in ("slow", "other"))
+            for _ in range(20):
+                await slow.start(None, RunSpec(agent_id="echo", webhook=hanging.url), create_thread=True)
+
+            async def all_have_ended():
+                return not await slow.search(status="pending").count()
+
+            await wait_until(all_have_ended)
+            run = await other.start(None, RunSpec(agent_id="echo", webhook=receiver.url), create_thread=True)
+
+            assert (await receiver.next()).json["run_id"] == run.id
+            assert 0 < len(hanging.received) < 8
 
 
 async def test_after_a_rotation_both_secrets_verify(http, receiver):

@@ -93,6 +93,8 @@ def _normalize_content(content: Any, where: str) -> str | list[dict[str, Any]]:
     if isinstance(content, list):
         blocks = [{"type": "text", "text": block} if isinstance(block, str) else block for block in content]
         if all(isinstance(block, dict) and isinstance(block.get("type"), str) for block in blocks):
+            if not all(isinstance(block.get("metadata", {}), dict) for block in blocks):
+                raise InvalidArgument(f"the metadata of each block in {where}.content must be an object")
             return blocks
     raise InvalidArgument(f"{where}.content must be text or a list of blocks that each have a type")
 

@@ -50,7 +50,8 @@ class Run(msgspec.Struct, omit_defaults=True):
             updated_at=to_datetime(run.updated_at),
             metadata=spec.metadata,
             input=spec.input,
-            config=spec.config,
+            # The specification has no null for this field.
+            config={key: value for key, value in spec.config.items() if (key, value) != ("recursion_limit", None)},
             on_completion=spec.on_completion,
             multitask_strategy=spec.multitask_strategy,
             attempts=run.attempts,

@@ -38,9 +38,13 @@ class Delivery(msgspec.Struct):
 _decode_delivery = msgspec.json.Decoder(Delivery).decode
 
 
-async def claim_webhooks(partitions: Partitions, shard: Shard, limit: int, lease_seconds: float) -> list[Delivery]:
-    claimed = await partitions.run(_CLAIM, shard, limit=limit, lease_ms=round(lease_seconds * 1000))
-    return list(map(_decode_delivery, claimed))
+async def claim_webhooks(
+    partitions: Partitions, shard: Shard, limit: int, lease_seconds: float, crowding: list[str]
+) -> tuple[list[Delivery], bool]:
+    """Lease up to `limit` that are due, leaving out some tenants'. Also says whether more are due."""
+    lease_ms = round(lease_seconds * 1000)
+    more, *claimed = await partitions.run(_CLAIM, shard, limit=limit, lease_ms=lease_ms, crowding=crowding)
+    return list(map(_decode_delivery, claimed)), bool(more)
 
 
 class Webhooks:
