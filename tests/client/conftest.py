@@ -4,7 +4,7 @@ from tests.client.agents import AGENTS
 from tests.support.stack import stack_fixture
 from threadwire import Client
 
-stack = stack_fixture(AGENTS, scope="package", lease_seconds=1)
+stack = stack_fixture(AGENTS, lease_seconds=1)
 
 
 @pytest.fixture(autouse=True)
