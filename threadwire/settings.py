@@ -2,8 +2,10 @@
 
 import ipaddress
 import os
+import re
 import typing
 from typing import Annotated, Any, Literal
+from urllib.parse import quote
 
 import msgspec
 
@@ -11,6 +13,8 @@ from threadwire.protocol.errors import SetupError
 
 PREFIX = "THREADWIRE_"
 MEGABYTE = 1 << 20
+
+_LOGIN = re.compile(r"://(?:([^:/@]*)[^/@]*@)?")
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
@@ -20,6 +24,8 @@ Port = Annotated[int, msgspec.Meta(ge=0, le=65535)]
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     # Redis
     redis_url: str = "redis://127.0.0.1:6379"
+    # Takes the place of any password in the URL, and needs no percent-encoding.
+    redis_password: str | None = None
     # How long a gateway or worker that is starting waits for Redis to come up.
     redis_wait_seconds: Annotated[float, msgspec.Meta(ge=0)] = 60
     partitions: Annotated[int, msgspec.Meta(ge=1, le=256)] | None = None
@@ -106,4 +112,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
                 values[field.name] = msgspec.convert(value, field.type, strict=False)
             except msgspec.ValidationError as error:
                 raise SetupError(f"{source} cannot be {value!r}: {error}") from None
-        return cls(**values)
+        settings = cls(**values)
+        if not settings.redis_password:
+            return settings
+        login = rf"://\g<1>:{quote(settings.redis_password, safe='')}@"
+        return msgspec.structs.replace(settings, redis_url=_LOGIN.sub(login, settings.redis_url, count=1))

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -6,7 +7,7 @@ import pytest
 
 from tests.ops.scraping import measure, metrics_port, probe, samples
 from tests.support.puppet import AGENTS, Latch
-from tests.support.stack import Stack, environment, free_port
+from tests.support.stack import ROOT, Stack, environment, free_port
 from tests.support.waiting import wait_until
 from tests.support.wire import api, is_token, new_thread, open_socket, say
 
@@ -78,6 +79,8 @@ async def test_tenants_cannot_reach_metrics_and_are_not_named_in_them(stack):
         if sample.name.startswith("threadwire_")
     ]
     assert {label for sample in ours for label in sample.labels} <= {"agent", "outcome", "protocol", "status", "le"}
+    documented = set(re.findall(r"^\| `(threadwire_\w+)`", (ROOT / "docs/operations.md").read_text(), re.MULTILINE))
+    assert {re.sub("_(bucket|sum|count)$", "", sample.name) for sample in ours} <= documented
 
 
 async def test_a_blocked_worker_fails_its_probe_and_still_reports(stack):

@@ -162,6 +162,16 @@ async def test_a_callers_choice_not_to_sample_holds_in_the_worker(stack, collect
     assert skipped not in {span.trace_id.hex() for span in collector.spans}
 
 
+async def test_a_graphs_calls_are_traced_and_its_logs_labelled(stack, collector):
+    worker = stack.add_worker({"graph": "tests.ops.graph:graph"})
+    trace_id, headers = new_trace()
+    assert (await run(stack, headers, "graph")).status_code == 200
+    agent = "invoke_agent graph"
+    spans = await collector.trace(trace_id, "POST /runs/wait", agent)
+    assert {(agent, "chat GenericFakeChatModel"), (agent, "execute_tool weather")} <= family(spans)
+    assert f"trace_id={trace_id}]: a graph is looking up Oslo" in worker.log
+
+
 async def test_a_collector_that_is_down_harms_neither_requests_nor_the_exit(stack):
     gateway = stack.add_gateway(env={"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{free_port()}"})
     async with api(gateway) as http:

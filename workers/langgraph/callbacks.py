@@ -17,9 +17,11 @@ from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.pregel._tools import StreamToolCallHandler
 
 from threadwire.agents.errors import public_message
+from threadwire.telemetry.tracing import active_tracer
 from workers.attempt import Attempt
 from workers.langgraph.narrator import Narrator
 from workers.langgraph.relay import Relay
+from workers.langgraph.spans import Spans
 
 BURST_GAP_SECONDS = 0.001
 TOKENS_A_TURN = 32
@@ -30,7 +32,8 @@ current_call: ContextVar[str | None] = ContextVar("current_call", default=None)
 
 def handlers(attempt: Attempt, relay: Relay, narrator: Narrator) -> list[BaseCallbackHandler]:
     pacer = _Pacer(attempt, relay)
-    return [_Messages(attempt, relay, narrator, pacer), _Tools(attempt, relay, narrator), pacer]
+    spans = [Spans(tracer)] if (tracer := active_tracer.get()) else []
+    return [_Messages(attempt, relay, narrator, pacer), _Tools(attempt, relay, narrator), pacer, *spans]
 
 
 class _Pacer(AsyncCallbackHandler):

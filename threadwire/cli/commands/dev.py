@@ -43,7 +43,7 @@ async def run(args: argparse.Namespace) -> None:
     with PrivateRedis(Path(settings.data_dir).expanduser()) as redis:
         settings = replace(settings, host=HOST, no_auth=True, redis_url=redis.url)
         flags = {PREFIX + name.upper(): value for name in WORKER_FLAGS if (value := getattr(args, name))}
-        reloader = Reloader(project, flags | {PREFIX + "REDIS_URL": redis.url})
+        reloader = Reloader(project, flags | {PREFIX + "REDIS_URL": redis.url, PREFIX + "REDIS_PASSWORD": ""})
         try:
             await race(_signalled(), _serve(settings, redis, reloader))
         finally:

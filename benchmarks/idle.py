@@ -1,0 +1,130 @@
+"""What idle sockets cost one gateway, and whether they all recover when it is killed.
+
+    python -m benchmarks.idle --sockets 10000
+
+Each socket has a key, a thread of its own, and a subscription to every channel.
+"""
+
+import argparse
+import asyncio
+import json
+import time
+from collections.abc import Iterable
+from typing import Any
+
+import psutil
+import uvloop
+from redis import Redis
+from websockets.asyncio.client import connect
+
+from tests.support.stack import Stack
+from tests.support.wire import Socket, event_id, new_thread, say, streamed_text
+from threadwire.cli.service import raise_open_file_limit
+from threadwire.protocol.ids import Scope
+from threadwire.protocol.runs import RunSpec
+from threadwire.storage import Storage
+
+TENANT = "benchmark"
+FEW = 10
+TEXT = "one two three"
+PATIENCE_SECONDS = 300
+
+
+class Client:
+    def __init__(self, stack: Stack, key: str) -> None:
+        self.thread = new_thread()
+        self._url = f"{stack.ws_url}/threads/{self.thread}/stream"
+        self._key = key
+        self._last: dict[str, Any] = {}
+
+    async def subscribe(self) -> None:
+        self._subscription = (await (await self._connect()).subscribe())["subscriptionId"]
+
+    async def resume(self) -> bool:
+        """Reconnect, and say whether the next turn arrives whole."""
+        socket = await self._connect()
+        cursor = {"lastEventId": event_id(self._last), "subscriptions": [self._subscription]}
+        return (await socket.result("subscription.reconnect", **cursor))["restored"] and await self.read_turn()
+
+    async def read_turn(self) -> bool:
+        events, first = await self.socket.until(), self._last.get("seq", 0) + 1
+        self._last = events[-1]
+        in_order = [event["seq"] for event in events] == list(range(first, first + len(events)))
+        return in_order and streamed_text(events) == TEXT
+
+    async def _connect(self) -> Socket:
+        options: dict[str, Any] = {"proxy": None, "ping_interval": None, "open_timeout": PATIENCE_SECONDS}
+        self.socket = Socket(await connect(self._url, additional_headers={"x-api-key": self._key}, **options))
+        return self.socket
+
+
+def batches(clients: list[Client], size: int = 100) -> Iterable[list[Client]]:
+    return (clients[start : start + size] for start in range(0, len(clients), size))
+
+
+async def measure(stack: Stack, sockets: int, seconds: float) -> dict[str, float]:
+    key = stack.cli("keys", "create", "--tenant", TENANT).stdout.strip()
+    clients = [Client(stack, key) for _ in range(FEW + sockets)]
+    gateway = psutil.Process(stack.gateway.pid)
+
+    async with Storage.open(stack.settings) as storage:
+        runs = storage.tenant(Scope(TENANT)).runs
+
+        async def start_turns(some: list[Client]) -> None:
+            spec = RunSpec(agent_id="echo", input=say(TEXT))
+            await asyncio.gather(*(runs.start(client.thread, spec, create_thread=True) for client in some))
+
+        async def settle(some: list[Client]) -> tuple[int, int]:
+            """Have each client watch one turn. Gives the gateway's memory, and Redis's connections."""
+            for batch in batches(some):
+                await asyncio.gather(*(client.subscribe() for client in batch))
+                await start_turns(batch)
+                assert all(await asyncio.gather(*(client.read_turn() for client in batch)))
+            with Redis.from_url(stack.redis_url) as redis:
+                return gateway.memory_info().rss, len(redis.client_list())
+
+        memory_for_few, connections_for_few = await settle(clients[:FEW])
+        memory, connections = await settle(clients[FEW:])
+        # A gateway keeps what it last delivered for two seconds.
+        await asyncio.sleep(min(seconds, 3))
+        cpu_before = sum(gateway.cpu_times()[:2])
+        await asyncio.sleep(seconds)
+        cpu = sum(gateway.cpu_times()[:2]) - cpu_before
+
+        stack.gateway.kill()
+        for batch in batches(clients):
+            await start_turns(batch)
+        await asyncio.to_thread(stack.gateway.restart)
+        began = time.monotonic()
+        recovered = await asyncio.gather(*(client.resume() for client in clients), return_exceptions=True)
+        recovery_seconds = time.monotonic() - began
+
+    for client in clients:
+        client.socket.websocket.transport.abort()
+    return {
+        "sockets": sockets,
+        "empty_gateway_mb": round(memory_for_few / 1e6),
+        "kb_per_socket": round((memory - memory_for_few) / sockets / 1e3, 1),
+        "idle_percent_of_core": round(100 * cpu / seconds, 1),
+        "redis_connections_for_ten": connections_for_few,
+        "redis_connections": connections,
+        "reconnect_seconds": round(recovery_seconds, 1),
+        "reconnect_gateway_cpu_seconds": round(sum(psutil.Process(stack.gateway.pid).cpu_times()[:2]), 1),
+        "reconnects_with_loss": sum(outcome is not True for outcome in recovered),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--sockets", type=int, default=10_000)
+    parser.add_argument("--seconds", type=float, default=20, help="how long to idle; each socket is pinged every 20 s")
+    args = parser.parse_args()
+    raise_open_file_limit()
+    with Stack(no_auth=False) as stack:
+        figures = uvloop.run(measure(stack, args.sockets, args.seconds))
+    print(json.dumps(figures, indent=2))
+    raise SystemExit(bool(figures["reconnects_with_loss"]))
+
+
+if __name__ == "__main__":
+    main()
