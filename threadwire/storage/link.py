@@ -4,7 +4,6 @@ Commands sent in one turn of the event loop leave in one write, so Redis syncs i
 """
 
 import asyncio
-import contextlib
 import contextvars
 from collections import deque
 from collections.abc import Callable
@@ -48,19 +47,25 @@ class Link:
             self.send(*command).cancel()
 
     def close(self) -> None:
-        if self.closed:
-            return
-        self.closed = True
-        self._task.cancel()
-        for reply in self._awaited:
-            if not reply.done():
-                reply.set_exception(Unreachable("the connection was lost"))
-        self._on_close(self)
+        if not self.closed:
+            self._task.cancel()
+            self._shut()
 
     async def aclose(self) -> None:
         self.close()
         await asyncio.wait([self._task])
         await self._connection.disconnect(nowait=True)
+
+    def _shut(self, cause: BaseException | None = None) -> None:
+        if self.closed:
+            return
+        self.closed = True
+        # redis-py counts a refused login, and a server that is loading its data, among its connection errors.
+        kind = type(cause) if isinstance(cause, Unreachable) else Unreachable
+        for reply in self._awaited:
+            if not reply.done():
+                reply.set_exception(kind(str(cause or "the connection was closed")))
+        self._on_close(self)
 
     def _receive(self, response: Any) -> None:
         reply = self._awaited.popleft()
@@ -73,16 +78,14 @@ class Link:
 
     async def _serve(self) -> None:
         try:
-            with contextlib.suppress(RedisError, OSError):
-                try:
-                    async with asyncio.TaskGroup() as tasks:
-                        tasks.create_task(self._write())
-                        tasks.create_task(self._read())
-                        tasks.create_task(self._watch())
-                except ExceptionGroup as failures:
-                    raise failures.exceptions[0] from None
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._write())
+                tasks.create_task(self._read())
+                tasks.create_task(self._watch())
+        except* (RedisError, OSError) as failures:
+            self._shut(failures.exceptions[0])
         finally:
-            self.close()
+            self._shut()
             await self._connection.disconnect(nowait=True)
 
     async def _write(self) -> None:

@@ -6,6 +6,10 @@ local thread = require_thread()
 if args.checkpoints and redis.call('HEXISTS', thread.key .. ':checkpoints', args.checkpoint_ids[1]) == 1 then
   return describe_thread(thread)
 end
+if args.metadata and not args.checkpoints and thread.revision == args.revision + 1
+    and read_field(thread, 'metadata') == args.metadata then
+  return describe_thread(thread)
+end
 if thread.generation ~= args.generation or (args.metadata and thread.revision ~= args.revision) then refuse('changed') end
 if args.checkpoints then
   if thread.active then refuse('busy') end
