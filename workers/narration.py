@@ -25,6 +25,8 @@ class MessageStream:
         metadata: dict[str, Any] | None = None,
         **extensions: Any,
     ) -> None:
+        self.provisional = False
+        """Whether it is void, even when finished, if the attempt ends before `confirm`."""
         self._attempt = attempt
         self._emit = attempt.emit
         self._id = message_id
@@ -90,6 +92,10 @@ class MessageStream:
             self._start_call(call)
         self._finish_block()
         self._send({"event": "message-finish", **({"usage": usage} if usage else {}), **details}, verbatim=False)
+        if not self.provisional:
+            self.confirm()
+
+    def confirm(self) -> None:
         self._attempt.leave_closer(self._id, None)
 
     def fail(self, message: str) -> None:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 from langchain_core.runnables import RunnableConfig
-from langgraph._internal._constants import NULL_TASK_ID, RESUME
+from langgraph._internal._constants import ERROR, NULL_TASK_ID, RESUME
 from langgraph.checkpoint.base import (
     WRITES_IDX_MAP,
     BaseCheckpointSaver,
@@ -73,6 +73,8 @@ class Saver(BaseCheckpointSaver[int]):
         """The checkpoints that this attempt has made."""
         self.after_put: Callable[[str], Awaitable[None]] | None = None
         """Is given the namespace of each checkpoint that an async graph makes. The graph waits for it."""
+        self.after_result: Callable[[str], None] | None = None
+        """Is given the id of each task whose result has been written, on any thread."""
         self._thread_id = thread_id
         self._records = records
         self._stamps: list[str] = []
@@ -190,6 +192,8 @@ class Saver(BaseCheckpointSaver[int]):
             number = self._write_counts.get(place, 0)
             self._write_counts[place] = number + 1
             self._records.write(_writes_field(*place, number), _encode(packed))
+        if self.after_result and all(channel != ERROR for channel, _ in writes):
+            self.after_result(task_id)
 
     def _pack_values(
         self, namespace: str, parent_id: str | None, checkpoint: Checkpoint, new_versions: ChannelVersions

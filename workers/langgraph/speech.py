@@ -19,6 +19,8 @@ _ROLES = {"assistant": "ai", "user": "human"}
 _PROSE = ("text", "reasoning")
 _CALLS = ("tool_call", "tool_call_chunk", "invalid_tool_call")
 _FINISH_REASON_KEYS = ("finish_reason", "stop_reason", "done_reason")
+# Each is stored again whenever another is added.
+MAX_PROVISIONAL = 100
 
 
 class Utterance:
@@ -30,7 +32,8 @@ class Utterance:
         others = {key: value for key, value in metadata.items() if key not in scalars}
         node = metadata.get("langgraph_node", "")
         self.id = message_id
-        self.root_task = metadata.get("langgraph_checkpoint_ns", "").partition("|")[0]
+        self.tasks: str = metadata.get("langgraph_checkpoint_ns", "")
+        self.root_task = self.tasks.partition("|")[0]
         self.texts: list[str] = []
         self.stream = MessageStream(attempt, message_id, namespace, node, role, scalars, graphMetadata=to_plain(others))
         self._calls: dict[int | None, str] = {}
@@ -82,6 +85,7 @@ class Speech:
         """What has been said to the user, by message id, and is in no checkpoint of the thread yet."""
         self._attempt = attempt
         self._open: dict[UUID, Utterance] = {}
+        self._provisional: dict[str, Utterance] = {}
 
     def chunk(self, call: UUID, origin: Origin, chunk: AIMessageChunk, aside: bool) -> None:
         """`call` names one call of a model. `aside` tells that a tool made it, and so not for the user."""
@@ -95,7 +99,17 @@ class Speech:
         if not (call and (utterance := self._open.pop(call, None))):
             utterance = self._start(message, origin, aside)
             utterance.add(message)
+        # Until its node has returned, a takeover would have it said again.
+        utterance.stream.provisional = True
         utterance.finish(message)
+        self._provisional[utterance.id] = utterance
+        if len(self._provisional) > MAX_PROVISIONAL:
+            self._provisional.pop(next(iter(self._provisional))).stream.confirm()
+
+    def confirm(self, task_id: str = "") -> None:
+        """What was said within that task, or within any, will not be said again."""
+        for utterance in [one for one in self._provisional.values() if task_id in one.tasks]:
+            self._provisional.pop(utterance.id).stream.confirm()
 
     def fail(self, call: UUID, reason: str) -> None:
         if utterance := self._open.pop(call, None):
@@ -112,11 +126,14 @@ class Speech:
         for utterance in self._open.values():
             utterance.stream.finish(incomplete=True) if error is None else utterance.stream.fail(error)
         self._open.clear()
+        self.confirm()
 
     def _start(self, message: BaseMessage, origin: Origin, aside: bool) -> Utterance:
         # Two calls at once may be given one id, as by a cache.
         taken = not message.id or any(other.id == message.id for other in self._open.values())
         role = _ROLES.get(role_of(message), "system")
+        if not taken:
+            self._provisional.pop(message.id or "", None)
         utterance = Utterance(self._attempt, new_id() if taken else message.id or "", origin, role)
         if role == "ai" and not aside:
             self.unsaved[utterance.id] = utterance

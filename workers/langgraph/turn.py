@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from functools import partial
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -116,6 +117,7 @@ class Turn:
     async def _stream(self, graph_input: Any, config: RunnableConfig) -> None:
         attempt, graph, spec = self._attempt, self._graph, self._attempt.spec
         self._saver.after_put = self._after_put
+        self._saver.after_result = partial(self._relay.post, self._narrator.speech.confirm)
         hooks = {
             CONFIG_KEY_STREAM: StreamProtocol(self._hear, {"values", "updates", "tasks", "checkpoints"}),
             CONFIG_KEY_RUNTIME: Runtime(store=self._store, stream_writer=self._write_custom),
@@ -136,6 +138,7 @@ class Turn:
             async for step in steps:
                 await self._before_step(step["next"])
         self._relay.check()
+        self._narrator.speech.confirm()
 
     async def _before_step(self, upcoming: Any) -> None:
         if not self._journal.entered and upcoming != [START]:
