@@ -1,0 +1,157 @@
+"""Single commands, replies and published messages that go astray."""
+
+import asyncio
+import hashlib
+from importlib.resources import files
+
+import pytest
+
+from tests.faults.client import Client
+from tests.faults.errands import AGENTS, Errand
+from tests.faults.proxy import proxied_stack
+from tests.support import puppet
+from tests.support.wire import api, data, new_thread, open_socket, say, streamed_text
+from threadwire.storage.scripts import Script
+
+SCRIPTS = {
+    Script(path.stem).sha: path.stem for path in (files("threadwire.storage") / "lua").iterdir() if path.is_file()
+}
+
+
+@pytest.fixture(scope="module")
+def deployment():
+    with proxied_stack({"native": AGENTS["native"], "puppet": puppet.AGENTS["puppet"]}) as stack:
+        yield stack
+
+
+@pytest.fixture
+def stack(deployment):
+    yield deployment
+    for proxy in deployment.proxies:
+        proxy.lose_reply = proxy.hold_command = proxy.lose_message = None
+
+
+def script_of(command):
+    if command[0] in (b"EVALSHA", b"EVAL"):
+        return SCRIPTS[command[1].decode() if command[0] == b"EVALSHA" else hashlib.sha1(command[1]).hexdigest()]
+    return command[0].decode() if command[0] == b"SET" else None
+
+
+@pytest.fixture
+def lost(stack):
+    """Lose the first reply to every script and SET but the periodic ones. Holds the names of those that lost one."""
+    seen, names = set(), set()
+
+    def first_time(command):
+        name = script_of(command)
+        if name in (None, "tick", "announce") or tuple(command) in seen:
+            return False
+        seen.add(tuple(command))
+        names.add(name)
+        return True
+
+    for proxy in stack.proxies:
+        proxy.lose_reply = first_time
+    return names
+
+
+async def test_a_run_is_whole_when_each_of_its_writes_loses_its_reply(stack, lost):
+    async with Client(stack.url) as client:
+        for _ in range(2):
+            await client.start(Errand(tools=["quick", "quick"], pace=0.02))
+        await client.verify()
+
+        assert not client.notices("retry")
+        assert len(await client.request("GET", f"/threads/{client.thread}/runs")) == 2
+    assert lost >= {"SET", "start_run", "claim", "append", "commit"}
+
+
+async def test_questions_answers_and_cancels_happen_once(stack, lost):
+    async with open_socket(stack.gateway, new_thread()) as socket:
+        await socket.subscribe()
+        await socket.start("puppet", "ask Name?")
+        (question,) = [data(event) for event in await socket.until() if event["method"] == "input.requested"]
+        await socket.result("input.respond", interruptId=question["interruptId"], response="Ada")
+        assert streamed_text(await socket.until()) == "Ada "
+
+        await socket.start("puppet", f"say one; {puppet.Latch(stack)}")
+        await socket.until(lambda event: streamed_text([event]))
+        await socket.result("run.cancel")
+        assert data((await socket.until())[-1])["event"] == "interrupted"
+
+        messages = (await socket.result("state.get"))["values"]["messages"]
+        assert [message["role"] for message in messages] == ["user", "assistant"] * 2
+    assert "cancel_run" in lost
+
+
+async def test_threads_runs_and_items_are_written_and_deleted_once(stack, lost):
+    async def send(method, path, body=None):
+        response = await http.request(method, path, json=body)
+        assert response.is_success, response.text
+        return response.json() if response.content else None
+
+    thread, label = new_thread(), {"label": new_thread()}
+    async with api(stack.gateway) as http:
+        await send("POST", "/threads", {"thread_id": thread})
+        await send("PATCH", f"/threads/{thread}", {"metadata": label})
+        patched = await send("PATCH", f"/threads/{thread}", say("Noted"))
+        assert (patched["metadata"], len(patched["messages"])) == (label, 1)
+        assert len(await send("GET", f"/threads/{thread}/history")) == 1
+
+        copy = await send("POST", f"/threads/{thread}/copy")
+        result = await send("POST", f"/threads/{thread}/runs/wait", {"agent_id": "puppet", "input": say("say hi")})
+        await send("DELETE", f"/runs/{result['run']['run_id']}")
+        await send("DELETE", f"/threads/{thread}")
+        assert await send("POST", "/threads/search", {"metadata": label}) == [copy]
+
+        item = {"namespace": [thread], "key": "colour"}
+        await send("PUT", "/store/items", item | {"value": {"is": "red"}})
+        await send("DELETE", "/store/items", item)
+    assert lost >= {
+        "create_thread",
+        "patch_thread",
+        "copy_thread",
+        "delete_run",
+        "delete_thread",
+        "put_item",
+        "delete_item",
+    }
+
+
+async def test_a_write_that_arrives_after_its_repeat_and_later_ones_changes_nothing(stack):
+    held = set()
+
+    def first_time(command):
+        fresh = script_of(command) in ("append", "commit") and tuple(command) not in held
+        held.add(tuple(command))
+        return fresh
+
+    async with Client(stack.url) as client:
+        errand = Errand(tools=["quick"], hold=1, pace=0.01)
+        stack.worker.proxy.hold_command = first_time
+        await client.start(errand)
+        await client.hear(errand, 1)
+
+        stack.worker.proxy.hold_command = None
+        await asyncio.to_thread(stack.worker.proxy.deliver_held)
+        errand.release(stack)
+
+        await client.verify()
+        assert not client.notices("retry")
+
+
+@pytest.mark.parametrize(("transport", "marker"), [("ws", b'"completed"'), ("sse", b'"completed"'), ("ws", b".0.2 ")])
+async def test_a_published_message_that_vanishes_is_read_from_the_log(stack, transport, marker):
+    dropped = []
+
+    def has_marker(payload):
+        dropped.extend([payload] * (marker in payload))
+        return marker in payload
+
+    stack.gateway.proxy.lose_message = has_marker
+    async with Client(stack.url, transport=transport) as client:
+        await client.start(Errand(pace=0.01))
+        await client.verify()
+
+        assert dropped
+        assert client.connections == 1
