@@ -19,6 +19,7 @@ from gateway.app import create_app
 from gateway.auth.gate import Gate
 from gateway.caller import Services
 from gateway.streaming.hub import Hub
+from gateway.streaming.inbox import Inbox
 from gateway.streaming.outlet import EXTENSION, Outlet, http_chunk
 from gateway.tracing import TracedRequests
 from threadwire.protocol.errors import SetupError, ShuttingDown
@@ -223,6 +224,16 @@ class _HttpProtocol(_WithOutlet, HttpToolsProtocol):
 
 
 class _WebSocketProtocol(_WithOutlet, WebSocketsSansIOProtocol):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.queue = Inbox()  # type: ignore[assignment]
+
+    def start_keepalive(self) -> None:
+        # The handshake is over. Its headers would take 5 kB for as long as the socket is open.
+        self.request.headers.clear()
+        self.response.headers.clear()
+        super().start_keepalive()
+
     def handle_connect(self, event: Request) -> None:
         super().handle_connect(event)
         if not self.close_sent:
