@@ -1,6 +1,7 @@
 """What the SDKs' tests share."""
 
 from tests.support import graphs
+from tests.support.waiting import wait_until
 
 NATIVE = {
     "native": "tests.support.puppet:puppet",
@@ -8,6 +9,7 @@ NATIVE = {
 }
 AGENTS = graphs.AGENTS | NATIVE | {name: f"tests.sdk.agents:{name}" for name in ("double", "nested_question")}
 PUPPETS = ["native", "puppet"]
+EACH_SECOND = "* * * * * *"
 
 
 def say(text):
@@ -32,3 +34,10 @@ async def until(stream, wanted):
     while not (parts and wanted(parts[-1])):
         parts.append(await anext(stream))
     return parts
+
+
+async def ends(client, cron):
+    async def is_over():
+        return not (await client.http.get(f"/runs/crons/{cron['cron_id']}"))["next_run_date"]
+
+    await wait_until(is_over)

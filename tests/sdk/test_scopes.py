@@ -1,0 +1,82 @@
+"""Whose assistants and crons a credential reaches."""
+
+import contextlib
+
+import pytest
+from langgraph_sdk import get_client
+from langgraph_sdk.errors import ConflictError, NotFoundError, PermissionDeniedError
+
+from tests.sdk.calls import EACH_SECOND, contents, say
+from tests.support.waiting import wait_until
+from tests.tenancy.hosting import hosting_fixture
+
+hosting = hosting_fixture(gateways=1)
+
+
+@pytest.fixture
+async def connect(hosting):
+    async with contextlib.AsyncExitStack() as clients:
+
+        async def connect(account, user=None):
+            key = (await hosting.key(account.name, user=user)).key if user else account.key
+            return await clients.enter_async_context(get_client(url=hosting.url, api_key=key))
+
+        yield connect
+
+
+@pytest.mark.parametrize("stranger", ["user", "tenant"])
+async def test_nobody_else_sees_or_changes_them(hosting, connect, stranger):
+    account = await hosting.tenant()
+    ann = await connect(account, "ann")
+    other = await (connect(account, "bob") if stranger == "user" else connect(await hosting.tenant()))
+    mine = (await ann.assistants.create("witness", metadata={"shared": True}))["assistant_id"]
+    cron = (await ann.crons.create(mine, schedule="0 0 1 1 *"))["cron_id"]
+
+    for request in (
+        other.assistants.get(mine),
+        other.assistants.update(mine, name="taken"),
+        other.assistants.get_versions(mine),
+        other.assistants.set_latest(mine, 1),
+        other.assistants.delete(mine),
+        other.runs.create(None, mine),
+        other.crons.create(mine, schedule="0 0 1 1 *"),
+        other.crons.update(cron, enabled=False),
+        other.crons.delete(cron),
+    ):
+        with pytest.raises(NotFoundError):
+            await request
+    assert await other.assistants.search(metadata={"shared": True}) == await other.crons.search() == []
+    assert await (await connect(account)).crons.count(assistant_id=mine) == 1
+    if stranger == "user":
+        with pytest.raises(ConflictError):
+            await other.assistants.create("witness", assistant_id=mine, if_exists="do_nothing")
+
+
+async def test_users_run_only_the_assistants_that_their_tenant_shares(hosting, connect):
+    account = await hosting.tenant()
+    backend, ann = await connect(account), await connect(account, "ann")
+    mine = (await backend.assistants.create("witness", name="ours"))["assistant_id"]
+    assert await ann.assistants.count(name="ours") == 0
+
+    await backend.assistants.update(mine, metadata={"shared": True})
+    assert await ann.assistants.count(name="ours") == 1
+    assert contents(await ann.runs.wait(None, mine, input=say("?")))[-1] == f"{account.name}/ann"
+    for request in (
+        ann.assistants.update(mine, name="x"),
+        ann.assistants.delete(mine),
+        ann.assistants.get_versions(mine),
+    ):
+        with pytest.raises(PermissionDeniedError):
+            await request
+
+
+async def test_a_cron_runs_as_its_creator_and_within_the_tenants_quota(hosting, connect):
+    account = await hosting.tenant(quotas={"tokens_per_day": 100})
+    ann = await connect(account, "ann")
+    await ann.crons.create("witness", schedule=EACH_SECOND, input=say("?"), on_run_completed="keep")
+
+    async def refusal():
+        return (await ann.crons.search())[0]["last_refusal"]
+
+    assert "100 model tokens" in await wait_until(refusal)
+    assert contents((await ann.threads.search(sort_order="asc"))[0]["values"])[-1] == f"{account.name}/ann"
