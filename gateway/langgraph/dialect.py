@@ -15,6 +15,7 @@ from threadwire.protocol.events import Batch, Event
 from threadwire.protocol.filters import Filter
 from threadwire.protocol.runs import RunSpec
 
+_ENDINGS = Filter(("lifecycle", "input"))
 _snake_case = functools.lru_cache(256)(snake_case)
 
 
@@ -54,6 +55,10 @@ class LangGraphDialect(Dialect):
             return b"synth:%b:%d-%b" % (batch.run_id.encode(), seq, batch.nonce.encode())
         return b"%d-%b" % (seq, batch.nonce.encode())
 
+    def goes_last(self, wanted: Filter) -> bool:
+        # When this one hears a run end, the JS SDK closes the others, even if they have had no replay yet.
+        return wanted == _ENDINGS and not self.watches_for_endings(wanted)
+
     async def prepare_run(self, caller: Caller, spec: RunSpec) -> RunSpec:
         return await resolve_assistant(caller, spec)
 
@@ -78,7 +83,7 @@ class PythonSdkDialect(LangGraphDialect):
     awaits_runs = True
 
     def watches_for_endings(self, wanted: Filter) -> bool:
-        return wanted == Filter(("lifecycle", "input"))
+        return wanted == _ENDINGS
 
     def _respell_fields(self, event: Event, data: dict[str, Any]) -> dict[str, Any]:
         # It would wait for ever on a run that was cancelled, since it takes `interrupted` to mean paused.
