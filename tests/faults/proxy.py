@@ -100,7 +100,7 @@ class Proxy:
         with contextlib.suppress(OSError, EOFError):
             async for raw, item in _items(reader):
                 await self._flowing.wait()
-                if passes((raw, item)):
+                if passes((raw, item)) and not writer.is_closing():
                     writer.write(raw)
 
     def _forwards(self, sent, doomed):
