@@ -29,6 +29,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     # How long a gateway or worker that is starting waits for Redis to come up.
     redis_wait_seconds: Annotated[float, msgspec.Meta(ge=0)] = 60
     partitions: Annotated[int, msgspec.Meta(ge=1, le=256)] | None = None
+    # A run is accepted only once this many Redis replicas have it.
     wait_for_replicas: Annotated[int, msgspec.Meta(ge=0)] = 0
     replay_seconds: Seconds = 600
     replay_bytes: Count = 32 * MEGABYTE
@@ -65,9 +66,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     config: str | None = None
     model: str | None = None
     concurrency: Count = 1000
+    # How long a worker may go unheard before its runs are taken over.
     lease_seconds: Seconds = 5
+    # A run fails once its worker has died under it this many times in a row.
     max_attempts: Count = 5
     run_timeout_seconds: Seconds = 3600
+    # After SIGTERM, how long a worker waits for its runs to reach a step boundary.
     drain_seconds: Seconds = 20
 
     # Webhooks

@@ -19,6 +19,11 @@ class Flights(Generic[T]):
             flight.add_done_callback(lambda done: self._land(name, done))
         return asyncio.shield(flight)
 
+    async def aclose(self) -> None:
+        for flight in self._under_way.values():
+            flight.cancel()
+        await asyncio.gather(*self._under_way.values(), return_exceptions=True)
+
     def _land(self, name: Hashable, flight: asyncio.Task[T]) -> None:
         if self._under_way.get(name) is flight:
             del self._under_way[name]

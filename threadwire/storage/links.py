@@ -8,8 +8,8 @@ from typing import Generic, TypeVar
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import RedisError
 
+from threadwire.storage.flights import Flights
 from threadwire.storage.link import Link
-from threadwire.storage.sharing import SharedAttempts
 from threadwire.storage.topology import Address, Topology
 
 L = TypeVar("L", bound=Link)
@@ -35,7 +35,7 @@ class Links(Generic[L]):
         self._make = make
         self._on_fault = on_fault
         self._by_address: dict[Address, L] = {}
-        self._connecting: SharedAttempts[None] = SharedAttempts()
+        self._connecting: Flights[None] = Flights()
         self._opening: dict[int, tuple[asyncio.Event, asyncio.Task[None]]] = {}
         topology.on_retired.append(self._retire)
 
@@ -63,7 +63,7 @@ class Links(Generic[L]):
             try:
                 address = await self._topology.locate(slot)
                 if address not in self._by_address:
-                    await self._connecting.join(address, partial(self._connect, address))
+                    await self._connecting.share(address, partial(self._connect, address))
             except (RedisError, OSError) as fault:
                 self._topology.forget()
                 self._on_fault(fault)

@@ -13,8 +13,8 @@ from redis.exceptions import ConnectionError as Unreachable
 from redis.exceptions import TimeoutError as Unanswered
 
 from threadwire.protocol.errors import SetupError
+from threadwire.storage.flights import Flights
 from threadwire.storage.link import Link
-from threadwire.storage.sharing import SharedAttempts
 
 SLOTS = 16384
 CONNECT_SECONDS = 2
@@ -54,7 +54,7 @@ class Topology:
         self._alone = False
         self._advisers = list(self._seeds)
         self._adviser_links: dict[Address, Link] = {}
-        self._discovery: SharedAttempts[None] = SharedAttempts()
+        self._discovery: Flights[None] = Flights()
         self._polling: asyncio.Task[None] | None = None
 
     def __str__(self) -> str:
@@ -79,7 +79,7 @@ class Topology:
 
     async def locate(self, slot: int) -> Address:
         if self._stale and not self._alone:
-            await self._discovery.join(None, self._discover)
+            await self._discovery.share(None, self._discover)
         for first, last, address in self._ranges:
             if first <= slot <= last:
                 return address
@@ -149,7 +149,7 @@ class Topology:
         while True:
             await asyncio.sleep(SENTINEL_POLL_SECONDS)
             with contextlib.suppress(RedisError, OSError):
-                await self._discovery.join(None, self._discover)
+                await self._discovery.share(None, self._discover)
 
     async def _ask_sentinel(self, address: Address) -> Ranges:
         master = await self._ask(address, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", self._master, **self._sentinel_login)
