@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from tests.chaos.faults import catalogue
-from tests.faults.client import Client
+from tests.faults.client import Client, metered_key
 from tests.faults.errands import AGENTS, Errand
 from tests.faults.nginx import nginx
 from tests.faults.proxy import proxied_stack
@@ -33,12 +33,12 @@ class Chaos:
         """Raises as soon as a client finds something lost or doubled, or waits too long."""
         agents = {name: AGENTS[name] for name in self.agents}
         # Faults come so thick that an innocent run may meet five in a row.
-        settings = {"lease_seconds": self.lease, "drain_seconds": self.lease, "max_attempts": 1000}
+        settings = {"lease_seconds": self.lease, "drain_seconds": self.lease, "max_attempts": 1000, "no_auth": False}
         with proxied_stack(agents, gateways=2, workers=2, **settings) as stack, nginx(stack) as url:
-            calm = asyncio.Event()
+            calm, key = asyncio.Event(), metered_key(stack)
             async with asyncio.TaskGroup() as tasks:
                 for number in range(self.clients):
-                    tasks.create_task(self._converse(stack, url, number, calm))
+                    tasks.create_task(self._converse(stack, url, key, number, calm))
                 await self._inject(stack, report)
                 calm.set()
             for process in (*stack.gateways, *stack.workers):
@@ -64,11 +64,11 @@ class Chaos:
                 await slots.acquire()
                 tasks.create_task(inject(name, rng.choice(kinds[name][1]), random.Random(rng.random())))
 
-    async def _converse(self, stack, url, number, calm):
+    async def _converse(self, stack, url, key, number, calm):
         rng = random.Random(f"{self.seed} {number}")
         agent, transport = self.agents[number // 2 % len(self.agents)], ("ws", "sse")[number % 2]
         while not calm.is_set():
-            async with Client(url, agent, transport, patience=PATIENCE_SECONDS) as client:
+            async with Client(url, agent, transport, key=key, patience=PATIENCE_SECONDS) as client:
                 for _ in range(rng.randint(1, 3)):
                     tools = [f"nap {rng.uniform(0, 0.2):.2f}" for _ in range(rng.randint(0, 3))]
                     run_id = await client.start(Errand(tools=tools, tokens=rng.randint(1, 40), pace=0.02))

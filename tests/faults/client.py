@@ -17,7 +17,7 @@ RETRYABLE = (502, 503, 504, 507)
 class Client:
     """Follows one thread at `url`, over "ws" or "sse", for as long as its `async with` block lasts."""
 
-    def __init__(self, url, agent="native", transport="ws", thread=None, cursor=None, patience=TIMEOUT):
+    def __init__(self, url, agent="native", transport="ws", thread=None, key=None, cursor=None, patience=TIMEOUT):
         self.thread = thread or new_thread()
         self.events = []
         self.runs = {}
@@ -27,12 +27,13 @@ class Client:
         self._url = url
         self._agent = agent
         self._transport = transport
+        self._headers = {"X-Api-Key": key} if key else {}
         self._patience = patience
         self._cursor = cursor or {"since": 0}
         self._endings = {}
 
     async def __aenter__(self):
-        self.http = aiohttp.ClientSession(self._url, timeout=aiohttp.ClientTimeout(total=None))
+        self.http = aiohttp.ClientSession(self._url, headers=self._headers, timeout=aiohttp.ClientTimeout(total=None))
         self._following = asyncio.create_task(self._follow())
         await self.until(lambda: self.connections, "a subscription")
         return self
@@ -176,6 +177,14 @@ async def crowd(count, url, agent="native", **options):
     async with contextlib.AsyncExitStack() as stack:
         clients = [Client(url, agent, ("ws", "sse")[number % 2], **options) for number in range(count)]
         yield [await stack.enter_async_context(client) for client in clients]
+
+
+def metered_key(stack):
+    """A key of a tenant that has every quota, so that each is counted in Redis, though none is ever reached."""
+    quotas = ["requests-per-minute", "connections", "unfinished-runs", "tokens-per-day", "stored-bytes"]
+    created = stack.cli("tenants", "create", "metered", *(f"--{quota}=1000000000" for quota in quotas))
+    assert created.returncode == 0, created.stderr
+    return stack.cli("keys", "create", "--tenant", "metered").stdout.strip()
 
 
 def _text(event):

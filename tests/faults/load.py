@@ -8,9 +8,9 @@ from tests.faults.errands import Errand
 
 
 @contextlib.asynccontextmanager
-async def streaming(stack, count=8, url=None, agent="native"):
+async def streaming(stack, count=8, agent="native", **options):
     """Clients that each start one run after another until the block ends, when all are verified."""
-    async with crowd(count, url or stack.url, agent) as clients:
+    async with crowd(count, stack.url, agent, **options) as clients:
         stopping = asyncio.Event()
 
         async def keep_busy(client):

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 import redis
 
-from tests.faults.client import Client
+from tests.faults.client import Client, metered_key
 from tests.faults.errands import AGENTS, Errand
 from tests.faults.load import progress, streaming
 from tests.faults.proxy import proxied_stack
@@ -18,7 +18,9 @@ LEASE = 2.5
 
 @pytest.fixture(scope="module")
 def stack():
-    with proxied_stack({"native": AGENTS["native"]}, workers=2, lease_seconds=LEASE) as stack:
+    with proxied_stack({"native": AGENTS["native"]}, workers=2, lease_seconds=LEASE, no_auth=False) as stack:
+        stack.key = metered_key(stack)
+        stack.login = {"X-Api-Key": stack.key}
         yield stack
 
 
@@ -29,9 +31,9 @@ def assert_undisturbed(clients):
 
 async def test_redis_is_killed_and_restarted_after_every_lease_has_lapsed(stack):
     async with (
-        streaming(stack) as clients,
-        open_socket(stack.gateway, new_thread()) as socket,
-        api(stack.gateway) as http,
+        streaming(stack, key=stack.key) as clients,
+        open_socket(stack.gateway, new_thread(), headers=stack.login) as socket,
+        api(stack.gateway, stack.login) as http,
     ):
         stack.redis.kill()
 
@@ -51,7 +53,7 @@ async def test_redis_is_killed_and_restarted_after_every_lease_has_lapsed(stack)
 
 
 async def test_redis_falls_silent_until_every_connection_is_given_up(stack):
-    async with streaming(stack) as clients, api(stack.gateway) as http:
+    async with streaming(stack, key=stack.key) as clients, api(stack.gateway, stack.login) as http:
         for proxy in stack.proxies:
             proxy.silence()
 
@@ -63,7 +65,7 @@ async def test_redis_falls_silent_until_every_connection_is_given_up(stack):
 
 
 async def test_connections_are_reset_again_and_again(stack):
-    async with streaming(stack) as clients:
+    async with streaming(stack, key=stack.key) as clients:
         for proxy in stack.proxies * 3:
             proxy.cut()
             await progress(clients, 3)
@@ -78,13 +80,13 @@ async def test_a_claim_whose_reply_an_outage_took_costs_no_attempt(stack):
             claims.append(command)
         return bool(claims)
 
-    async with Client(stack.url) as client:
+    async with Client(stack.url, key=stack.key) as client:
         for worker in stack.workers:
             worker.proxy.lose_reply = claims_then_nothing
         run_id = await client.start(Errand())
         await client.until(lambda: client.events, "the claim")
         stack.redis.kill()
-        async with api(stack.gateway) as http:
+        async with api(stack.gateway, stack.login) as http:
             for _ in range(2):
                 assert (await http.get("/ready")).status_code == 503
         for worker in stack.workers:
@@ -96,7 +98,11 @@ async def test_a_claim_whose_reply_an_outage_took_costs_no_attempt(stack):
 
 
 async def test_a_full_redis_refuses_new_work_and_lets_the_rest_finish(stack):
-    async with Client(stack.url) as running, Client(stack.url) as cancelled, api(stack.gateway) as http:
+    async with (
+        Client(stack.url, key=stack.key) as running,
+        Client(stack.url, key=stack.key) as cancelled,
+        api(stack.gateway, stack.login) as http,
+    ):
         errand = Errand(tools=["quick"], hold=0)
         await running.start(errand)
         unwanted = await cancelled.start(Errand(hold=0))
