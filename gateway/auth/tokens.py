@@ -112,7 +112,7 @@ class TokenReader:
                         url = msgspec.json.decode(await response.read(), type=_Discovery).jwks_uri
                 async with http.get(url) as response:
                     keys = _signing_keys(msgspec.json.decode(await response.read(), type=_KeySet))
-        except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError) as error:
+        except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError, UnicodeError) as error:
             logger.warning("Could not fetch the identity provider's keys: %s", str(error) or "no answer")
         else:
             if any(key_id not in keys or keys[key_id].key != key.key for key_id, key in self._keys.items()):
@@ -127,7 +127,8 @@ def _signing_keys(published: _KeySet) -> dict[str | None, jwt.PyJWK]:
     for entry in published.keys:
         # A symmetric key that is published would let anyone sign.
         if entry.get("use", "sig") == "sig" and entry.get("kty") != "oct":
-            with contextlib.suppress(jwt.PyJWTError):
+            # One key that cannot be read must not cost the others.
+            with contextlib.suppress(jwt.PyJWTError, ValueError, TypeError):
                 keys[entry.get("kid")] = jwt.PyJWK(entry)
     if len(keys) == 1:
         keys[None] = next(iter(keys.values()))

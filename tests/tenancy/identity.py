@@ -58,7 +58,7 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             provider.fetches += 1
             provider.answering.wait()
-            body = {"keys": provider.published()}
+            body = {"keys": [*provider.published(), {"kty": "RSA", "kid": "broken", "n": "AA", "e": "AA"}]}
         self.send_response(200)
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
