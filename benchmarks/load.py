@@ -9,6 +9,7 @@ with a loss, repeat, reorder or stall. Prints one line of JSON.
 import argparse
 import asyncio
 import contextlib
+import gc
 import json
 import random
 import time
@@ -40,22 +41,31 @@ class Shape:
     tokens: int = 5
     rate: int = 0
     """Tokens a second in each run; 0 is unpaced."""
-    one_conversation: bool = False
+    seconds: float = 0
+    """Each user begins one conversation after another for this long."""
+    together: bool = False
+    """The model provider answers only once every thread's run is waiting on it."""
+    timeout: float = 60
+    """Seconds after which a turn counts as stalled."""
 
 
 SHAPES = {
     # One user at a time: time to first token.
-    "first": Shape(turns=20),
+    "first": Shape(seconds=3, timeout=10),
     # Many short runs: the fixed cost of a run.
-    "turns": Shape(threads=16, turns=10),
+    "turns": Shape(threads=16, seconds=4, timeout=10),
     # Unpaced: the most tokens a second.
-    "burst": Shape(threads=8, tokens=2000),
+    "burst": Shape(threads=8, tokens=2000, seconds=2),
     # Models' real pace: the cost and delay of a token.
     "chat": Shape(threads=20, tokens=250, rate=50),
     # One long conversation: how a turn's cost grows.
-    "long": Shape(turns=200, tokens=20, one_conversation=True),
+    "long": Shape(turns=200, tokens=20),
     # One thread, many watchers: the cost of a delivery.
     "fanout": Shape(watchers=1000, tokens=250, rate=50),
+    # Tokens from a provider, over HTTP: the whole path's cost.
+    "model": Shape(threads=20, tokens=250, rate=50),
+    # Runs that all wait on a provider at once.
+    "waiting": Shape(threads=1000, together=True),
 }
 
 
@@ -75,30 +85,40 @@ class Refused(Exception):
 
 
 class Load:
-    def __init__(self, http: aiohttp.ClientSession, target: Target, transport: str, shape: Shape, timeout: float):
-        self.http, self.target, self.transport, self.shape, self.timeout = http, target, transport, shape, timeout
+    def __init__(self, http: aiohttp.ClientSession, target: Target, transport: str, shape: Shape):
+        self.http, self.target, self.transport, self.shape = http, target, transport, shape
         self.delays: list[float] = []
         self.first_tokens: list[float] = []
         self.turn_times: list[float] = []
         self.stream_rates: list[float] = []
         self.faults: list[str] = []
+        self.streaming = self.most_streaming = 0
+        self.conversation_times: list[float] = []
+        self.last_ending = 0.0
 
     async def user(self) -> None:
         if self.shape.rate:  # Real users are out of step, so their tokens do not share one tick.
             await asyncio.sleep(random.random() / 2)
-        for turns in [self.shape.turns] if self.shape.one_conversation else [1] * self.shape.turns:
-            await self.converse(turns)
+        until = time.monotonic() + self.shape.seconds
+        while True:
+            try:
+                await self.converse()
+            except (aiohttp.ClientError, OSError, Refused) as error:
+                self.faults.append(f"{type(error).__name__}: {error}")
+            if time.monotonic() >= until:
+                return
 
-    async def converse(self, turns: int) -> None:
+    async def converse(self) -> None:
+        opened = time.monotonic()
         thread = await self.create_thread()
         async with contextlib.AsyncExitStack() as stack:
             streams = [await stack.enter_async_context(self.watch(thread)) for _ in range(self.shape.watchers)]
-            for _ in range(turns):
+            for _ in range(self.shape.turns):
                 began = time.time()
                 reads = [asyncio.create_task(self.read_turn(stream, began)) for stream in streams]
                 try:
                     await self.start_run(thread)
-                    done, stalled = await asyncio.wait(reads, timeout=self.timeout)
+                    done, stalled = await asyncio.wait(reads, timeout=self.shape.timeout)
                 finally:
                     for read in reads:
                         read.cancel()
@@ -106,6 +126,8 @@ class Load:
                     self.faults += broken
                     return
                 self.turn_times.append(time.time() - began)
+        self.last_ending = time.monotonic()
+        self.conversation_times.append(self.last_ending - opened)
 
     async def read_turn(self, frames: Frames, began: float) -> None:
         expected, in_order, first, now = 0, True, began, began
@@ -121,16 +143,19 @@ class Load:
                     if not expected:
                         first = now
                         self.first_tokens.append(now - began)
+                        self.streaming += 1
+                        self.most_streaming = max(self.most_streaming, self.streaming)
                     expected += 1
                     self.delays.append(now - float(sent))
             elif data["event"] in ("completed", "failed") and not frame["params"]["namespace"]:
                 if not (in_order and expected == self.shape.tokens and data["event"] == "completed"):
                     order = "in order" if in_order else "out of order"
                     self.faults.append(f"{data['event']} after {expected} of {self.shape.tokens} tokens, {order}")
+                self.streaming -= bool(expected)
                 if now > first:
                     self.stream_rates.append((expected - 1) / (now - first))
                 return
-        self.faults.append("closed before the run ended")
+        raise EOFError(f"closed after {expected} of {self.shape.tokens} tokens")
 
     async def create_thread(self) -> str:
         thread = str(uuid.uuid4())
@@ -160,7 +185,8 @@ class Load:
 
     @property
     def prompt(self) -> str:
-        return f"tokens={self.shape.tokens} rate={self.shape.rate}"
+        shape = self.shape
+        return f"tokens={shape.tokens} rate={shape.rate} together={shape.threads if shape.together else 1}"
 
 
 class RelayLoad(Load):
@@ -193,9 +219,15 @@ class RelayLoad(Load):
             await publish("lifecycle", event="completed")
 
 
-def sse_frames(response: aiohttp.ClientResponse) -> Frames:
+async def sse_frames(response: aiohttp.ClientResponse) -> Frames:
     response.raise_for_status()
-    return (decode(line[5:]) async for line in response.content if line.startswith(b"data:"))
+    # aiohttp's own line reader costs more than the server spends on an event.
+    rest = b""
+    async for data in response.content.iter_any():
+        *lines, rest = (rest + data).split(b"\n")
+        for line in lines:
+            if line.startswith(b"data:"):
+                yield decode(line[5:])
 
 
 def cpu_seconds(pids: tuple[int, ...]) -> float:
@@ -211,28 +243,39 @@ def quantile(values: list[float], fraction: float, scale: float = 1e3) -> float 
     return round(sorted(values)[int(fraction * (len(values) - 1))] * scale, 2) if values else None
 
 
-async def measure(target: Target, transport: str, shape: Shape, timeout: float = 120) -> dict[str, Any]:
+async def measure(target: Target, transport: str, shape: Shape) -> dict[str, Any]:
     if urlsplit(target.url).hostname not in ("127.0.0.1", "localhost", "::1"):
         raise SystemExit("load goes to loopback addresses only")
     raise_open_file_limit()
     kind = RelayLoad if target.relay else Load
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
-        timeout=aiohttp.ClientTimeout(total=None, sock_read=timeout + 5),
+        # uvicorn closes an idle connection after 5 s, which would now and then cross with a request.
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2),
+        timeout=aiohttp.ClientTimeout(total=None, sock_read=Shape.timeout + shape.timeout),
         headers={"authorization": f"Bearer {target.key}"} if target.key else None,
         read_bufsize=2**22,
     ) as http:
-        await kind(http, target, transport, Shape(), timeout).user()  # Warms the server up.
-        load = kind(http, target, transport, shape, timeout)
+        await kind(http, target, transport, Shape()).user()  # Warms the server up.
+        load = kind(http, target, transport, shape)
         cpu, began = cpu_seconds(target.pids), time.monotonic()
-        await asyncio.gather(*(load.user() for _ in range(shape.threads)))
-        wall, cpu = time.monotonic() - began, cpu_seconds(target.pids) - cpu
+        gc.disable()  # The driver's pauses would count as the server's delay.
+        try:
+            await asyncio.gather(*(load.user() for _ in range(shape.threads)))
+        finally:
+            gc.enable()
+        cpu = cpu_seconds(target.pids) - cpu
+    # Rates leave out the wait for a stream that stalled, so a faulty run still shows the server's speed.
+    wall = (load.last_ending or time.monotonic()) - began
+    seconds_a_user = sum(load.conversation_times) / shape.threads or wall
     runs, deliveries = max(len(load.turn_times), 1), max(len(load.delays), 1)
     return {
         **asdict(shape),
         "faulty_streams": len(load.faults),
         "faults": dict(Counter(load.faults).most_common(5)),
-        "runs_per_s": round(runs / wall, 1),
+        "runs": len(load.turn_times),
+        "most_streaming": load.most_streaming,
+        "cores": round(cpu / wall, 2),
+        "runs_per_s": round(runs / seconds_a_user, 1),
         "deliveries_per_s": round(deliveries / wall),
         "cpu_ms_per_run": round(cpu / runs * 1e3, 2),
         "cpu_us_per_delivery": round(cpu / deliveries * 1e6, 1),
@@ -247,7 +290,7 @@ async def measure(target: Target, transport: str, shape: Shape, timeout: float =
 
 
 def main() -> None:
-    sizes = ("threads", "watchers", "turns", "tokens", "rate")
+    sizes = ("threads", "watchers", "turns", "tokens", "rate", "seconds", "timeout")
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("scenario", choices=SHAPES)
     parser.add_argument("--url", default="http://127.0.0.1:8000")
@@ -255,14 +298,13 @@ def main() -> None:
     parser.add_argument("--key", help="sent as a bearer token")
     parser.add_argument("--transport", choices=["ws", "sse"], default="ws")
     parser.add_argument("--pids", type=lambda text: tuple(map(int, text.split(","))), default=(), help="for CPU time")
-    parser.add_argument("--timeout", type=float, default=120, help="seconds that one turn may take")
     for name in sizes:
         parser.add_argument(f"--{name}", type=int)
     args = parser.parse_args()
     chosen = {name: getattr(args, name) for name in sizes if getattr(args, name) is not None}
     target = Target(args.url, args.agent, args.key, args.pids)
     shape = replace(SHAPES[args.scenario], **chosen)
-    print(json.dumps(uvloop.run(measure(target, args.transport, shape, args.timeout))))
+    print(json.dumps(uvloop.run(measure(target, args.transport, shape))))
 
 
 if __name__ == "__main__":

@@ -58,9 +58,9 @@ def install(name: str, peers_dir: Path) -> Path:
 
 
 @contextmanager
-def langgraph_dev(peers_dir: Path) -> Iterator[Server]:
+def langgraph_dev(peers_dir: Path, provider: dict[str, str]) -> Iterator[Server]:
     programs = install("langgraph", peers_dir)
-    env = _environment(LANGGRAPH_CLI_NO_ANALYTICS="1", LANGGRAPH_NO_VERSION_CHECK="true")
+    env = _environment(LANGGRAPH_CLI_NO_ANALYTICS="1", LANGGRAPH_NO_VERSION_CHECK="true", **provider)
 
     @contextmanager
     def launch(port: int) -> Iterator[int]:
@@ -73,11 +73,13 @@ def langgraph_dev(peers_dir: Path) -> Iterator[Server]:
             yield pid
 
     with launch(port := free_port()) as pid:
-        yield Server(Target(f"http://127.0.0.1:{port}", pids=(pid,)), lambda: seconds_to_enter(launch(free_port())))
+        yield Server(
+            Target(f"http://127.0.0.1:{port}", pids=(pid,)),
+        )
 
 
 @contextmanager
-def aegra(peers_dir: Path) -> Iterator[Server]:
+def aegra(peers_dir: Path, provider: dict[str, str]) -> Iterator[Server]:
     programs = install("aegra", peers_dir)
     with (
         _project("aegra.json") as folder,
@@ -92,6 +94,7 @@ def aegra(peers_dir: Path) -> Iterator[Server]:
             REDIS_BROKER_ENABLED="true",
             N_JOBS_PER_WORKER="100",
             ENV_MODE="PRODUCTION",
+            **provider,
         )
 
         def launch(port: int) -> Any:
@@ -138,8 +141,10 @@ def _environment(**variables: str) -> dict[str, str]:
 @contextmanager
 def _project(config_name: str) -> Iterator[Path]:
     with scratch_folder() as folder:
-        shutil.copy(HERE / "token_graph.py", folder)
-        config = {"dependencies": ["."], "graphs": {"tokens": "./token_graph.py:graph"}}
+        graphs = {"tokens": "token_graph.py", "model": "model_graph.py"}
+        for file in graphs.values():
+            shutil.copy(HERE / file, folder)
+        config = {"dependencies": ["."], "graphs": {name: f"./{file}:graph" for name, file in graphs.items()}}
         (folder / config_name).write_text(json.dumps(config))
         yield folder
 

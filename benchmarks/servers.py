@@ -18,7 +18,11 @@ from threadwire.cli import tether
 from threadwire.protocol.errors import SetupError
 
 HERE = Path(__file__).parent
-AGENTS = {"native": f"{HERE}/token_agent.py:agent", "graph": f"{HERE}/token_graph.py:graph"}
+AGENTS = {
+    "graph": {"tokens": f"{HERE}/token_graph.py:graph", "model": f"{HERE}/model_graph.py:graph"},
+    "native": {"tokens": f"{HERE}/token_agent.py:agent", "model": f"{HERE}/model_agent.py:direct"},
+    "litellm": {"model": f"{HERE}/model_agent.py:litellm"},
+}
 
 
 @dataclass(frozen=True)
@@ -69,24 +73,30 @@ def announce(*command: Any) -> None:
 
 
 @contextmanager
-def threadwire(kind: str, no_auth: bool) -> Iterator[Server]:
+def model_provider() -> Iterator[dict[str, str]]:
+    """Gives the environment by which agents find it."""
+    port = free_port()
+    command = [sys.executable, "-m", "benchmarks.provider", port]
+    with scratch_folder() as folder, running(command, folder / "log", lambda: answers(port, "/ok"), env=environment()):
+        yield {"BENCHMARK_PROVIDER_URL": f"http://127.0.0.1:{port}/v1"}
+
+
+@contextmanager
+def threadwire(kind: str, provider: dict[str, str]) -> Iterator[Server]:
     """One gateway, one worker and a Redis that syncs every write, all on default settings."""
-    with Stack({"tokens": AGENTS[kind]}, no_auth=no_auth) as stack:
-        key = None
-        if not no_auth:
-            created = stack.cli("keys", "create", "--tenant", "benchmark")
-            if created.returncode:
-                raise SetupError(f"could not create a key: {created.stderr}")
-            key = created.stdout.strip()
+    with Stack(AGENTS[kind], env=provider, no_auth=False) as stack:
+        created = stack.cli("keys", "create", "--tenant", "benchmark")
+        if created.returncode:
+            raise SetupError(f"could not create a key: {created.stderr}")
 
         def dev() -> Any:
             log = stack.dir / "dev.log"
             command = [*THREADWIRE, "dev", "--port", free_port(), "--config", stack.dir / "worker-0.toml"]
-            return running(command, log, lambda: "is ready" in log.read_text(), env=environment())
+            return running(command, log, lambda: "is ready" in log.read_text(), env=environment(provider))
 
         def time_start() -> float:
             seconds_to_enter(dev())
             return seconds_to_enter(dev())
 
         pids = (stack.redis.pid, stack.gateway.pid, stack.worker.pid)
-        yield Server(Target(stack.url, key=key, pids=pids), time_start)
+        yield Server(Target(stack.url, key=created.stdout.strip(), pids=pids), time_start)
