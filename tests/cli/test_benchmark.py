@@ -1,7 +1,10 @@
+from xml.etree import ElementTree
+
 import pytest
 
+from benchmarks.chart import draw
 from benchmarks.load import Shape, Target, measure
-from benchmarks.report import render
+from benchmarks.report import Figures
 from benchmarks.servers import AGENTS
 from tests.support.stack import stack_fixture
 from threadwire import BaseAgent, TextDelta
@@ -13,7 +16,7 @@ class Lossy(BaseAgent):
 
 
 lossy = Lossy()
-stack = stack_fixture({"tokens": AGENTS["native"], "lossy": "tests.cli.test_benchmark:lossy"})
+stack = stack_fixture({"tokens": AGENTS["native"]["tokens"], "lossy": "tests.cli.test_benchmark:lossy"})
 
 
 @pytest.mark.parametrize("transport", ["ws", "sse"])
@@ -23,13 +26,24 @@ async def test_the_driver_counts_streams_that_lose_a_token(stack, transport, age
     assert result["faulty_streams"] == faulty
 
 
-def test_ratios_compare_medians_with_the_better_peer_and_leave_out_faulty_runs():
-    def burst(server, transport, **result):
-        return {"server": server, "scenario": "burst", "transport": transport} | result
+def burst(server, transport, figure, **result):
+    return {"server": server, "scenario": "burst", "transport": transport, "figure": figure} | result
 
-    samples = [burst("native", "ws", figure=figure) for figure in (100, 400, 9000)]
-    samples += [burst("native", "ws", fault="1 faulty streams"), burst("aegra", "sse", figure=20)]
-    samples += [burst("langgraph", "ws", figure=10)]
-    report = render(samples, ["ws"])
-    assert "| `burst`: tokens a second | 20.0x |" in report
-    assert "Discarded: native, burst, ws: 1 faulty streams" in report
+
+def test_ratios_compare_medians_with_the_better_peer_and_leave_out_our_faulty_runs():
+    samples = [burst("native", "ws", figure) for figure in (100, 400, 9000)]
+    samples += [burst("native", "ws", 9000, fault="stalled"), burst("aegra", "sse", 20), burst("langgraph", "ws", 10)]
+    assert Figures(samples).advantage("native", "burst", "ws") == 20
+
+
+@pytest.mark.parametrize(("sound", "faulty"), [([], [20]), ([10], [20, 20]), ([20], [1, 1])])
+def test_a_peers_faults_never_raise_a_ratio(sound, faulty):
+    samples = [burst("native", "sse", 400), burst("langgraph", "sse", 5)]
+    samples += [burst("aegra", "sse", figure) for figure in sound]
+    samples += [burst("aegra", "sse", figure, fault="stalled") for figure in faulty]
+    assert Figures(samples).advantage("native", "burst", "sse") == 20
+
+
+def test_the_chart_labels_each_bar():
+    chart = ElementTree.fromstring(draw(Figures([burst("native", "sse", 4000), burst("aegra", "sse", 100)])))
+    assert {"Native agent", "4,000", "40x", "Aegra", "100"} <= set(chart.itertext())
