@@ -159,6 +159,19 @@ def test_threads_are_listed_reopened_and_deleted(console, stack):
     assert httpx.get(f"{stack.url}/threads/{apples}", trust_env=False).status_code == 404
 
 
+def test_a_long_thread_opens_at_its_end_and_pages_back(console, stack):
+    messages = [{"role": "user", "content": f"line {number}"} for number in range(250)]
+    with httpx.Client(base_url=stack.url, trust_env=False) as http:
+        thread_id = http.post("/threads").json()["thread_id"]
+        http.patch(f"/threads/{thread_id}", json={"messages": messages}).raise_for_status()
+    console.open(f"{stack.url}/#/threads/{thread_id}")
+    expect(console.questions.last).to_be_in_viewport()
+    console.button("Show earlier messages").click()
+    expect(console.questions).to_have_text([message["content"] for message in messages])
+    console.button("Jump to the latest").click()
+    expect(console.questions.last).to_be_in_viewport()
+
+
 def test_keyboard_theme_and_a_narrow_screen(console, stack):
     page = console.open(stack.url, "echo").page
     expect(console.composer).to_be_focused()

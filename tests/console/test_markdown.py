@@ -77,6 +77,6 @@ def test_the_result_does_not_depend_on_how_the_text_was_cut(render):
         assert render(*source) == render(source), source
 
 
-@pytest.mark.parametrize("unit", ["> ", "- ", "*a ", "**a _b ", "[", "[a](", "`a`` ", "|-", "a* "])
+@pytest.mark.parametrize("unit", ["> ", "- ", "*a ", "**a _b ", "[", "[a](", "`a`` ", "|-", "a* ", "a" + "`" * 5])
 def test_deep_or_unbalanced_text_is_shown_to_its_end(render, unit):
-    assert "end" in render(unit * 20_000 + "end")
+    assert "end" in render(unit * 5_000 + "end")

@@ -57,7 +57,7 @@ def test_a_reload_and_a_gateway_restart_mid_answer(console, stack):
 
 def test_a_gap_is_mended_and_a_message_typed_meanwhile_is_sent(console, stack):
     latch = Latch(stack)
-    console.open(stack.url, "puppet").send(f"say start; {latch}; count 1500")
+    console.open(stack.url, "puppet").send(f"say start; {latch}; count 100 1000")
     expect(console.answers).to_have_text("start")
     stack.gateway.kill()
     console.wait_for("Reconnecting")
@@ -66,9 +66,19 @@ def test_a_gap_is_mended_and_a_message_typed_meanwhile_is_sent(console, stack):
     console.send("say later")
     stack.gateway.restart()
 
-    expect(console.answers).to_have_text([f"start {numbers(1500)}", "later"])
+    expect(console.answers).to_have_text([f"start {numbers(100)}", "later"])
     expect(console.page.locator(".event[data-channel=custom]")).to_contain_text("threadwire.gap")
     expect(console.questions).to_have_count(2)
+
+
+def test_an_answer_whose_beginning_is_no_longer_kept_ends_whole(console, stack):
+    latch = Latch(stack)
+    console.open(stack.url, "puppet").send(f"count 100 1000; say last; {latch}")
+    expect(console.answers).to_contain_text("last")
+    console.page.reload()
+    expect(console.page.get_by_text("Some events are no longer kept")).to_be_visible()
+    latch.open()
+    expect(console.answers).to_have_text(f"{numbers(100)} last")
 
 
 def test_a_send_whose_reply_is_lost_starts_one_run(console, stack):

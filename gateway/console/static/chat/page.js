@@ -4,9 +4,9 @@
 /** @import { ThreadEvent } from "../client/types.js" */
 /** @import { ThreadList } from "../shell/threads.js" */
 
-import { copyButton, h, iconButton, setText } from "../dom.js";
+import { button, copyButton, h, iconButton, setText } from "../dom.js";
 import { Inspector } from "../inspector/inspector.js";
-import { parseObject } from "../json.js";
+import { jsonView, parseObject } from "../json.js";
 import { Follower, paced } from "../pacing.js";
 import { askForKey } from "../shell/key.js";
 import { menuButton, toggleInspector } from "../shell/layout.js";
@@ -17,6 +17,8 @@ import { InterruptList } from "./interrupts.js";
 import { ConversationView } from "./messages.js";
 import { StatusView } from "./status.js";
 
+/** A long thread is drawn a page at a time, from its end. */
+const PAGE = 200;
 const THREAD_STATUSES = { idle: "idle", stopped: "idle", running: "busy", paused: "interrupted", failed: "error" };
 
 export class ChatPage {
@@ -29,9 +31,15 @@ export class ChatPage {
   #inspector;
   #follower;
   #conversation = new ConversationView();
+  /** Stands in for the conversation of an agent that has none. */
+  #state = h("section", { class: "state", "aria-label": "Result", hidden: true });
+  /** @type {object | undefined} */
+  #drawnState;
   #status = new StatusView();
   #title = h("h1", { class: "truncate", dir: "auto" });
   #jump = iconButton("down", "Jump to the latest", () => this.#follower.resume());
+  #shown = PAGE;
+  #earlier = button("Show earlier messages", () => this.#showEarlier(), "small earlier");
   #repaint = paced(() => this.#paint());
   #stopListening;
   #closed = false;
@@ -51,7 +59,14 @@ export class ChatPage {
     this.#interrupts = new InterruptList(thread, () => this.focus());
     this.#inspector = new Inspector(gateway, thread);
 
-    const content = [this.#agents.welcome, this.#conversation.element, this.#interrupts.element, this.#status.notice];
+    const content = [
+      this.#agents.welcome,
+      this.#earlier,
+      this.#conversation.element,
+      this.#state,
+      this.#interrupts.element,
+      this.#status.notice,
+    ];
     const scroller = h("div", { class: "scroller" }, h("div", { class: "column" }, ...content));
     this.#follower = new Follower(scroller, this.#repaint);
     this.#jump.classList.add("jump");
@@ -132,6 +147,21 @@ export class ChatPage {
     if (location.hash.endsWith(id)) this.#threads.note({ id, title: titleOf(messages), agent, status, updated });
   }
 
+  #showEarlier() {
+    const oldest = this.#conversation.element.querySelector(".message");
+    this.#shown += PAGE;
+    this.#paint();
+    oldest?.scrollIntoView({ block: "center" });
+  }
+
+  /** @param {object} values */
+  #paintState(values) {
+    this.#state.hidden = !Object.keys(values).length;
+    if (this.#state.hidden || values === this.#drawnState) return;
+    this.#drawnState = values;
+    this.#state.replaceChildren(h("h2", { class: "eyebrow" }, "State"), jsonView(values));
+  }
+
   #paint() {
     if (this.#closed) return;
     const thread = this.#thread;
@@ -140,7 +170,9 @@ export class ChatPage {
     setText(this.#title, title);
     document.title = this.#isNew ? "Threadwire" : `${title} · Threadwire`;
     this.#agents.update(root.name, this.#isNew);
-    this.#conversation.update(messages, root);
+    this.#earlier.hidden = messages.length <= this.#shown;
+    this.#conversation.update(messages.slice(-this.#shown), root);
+    this.#paintState(messages.length ? {} : root.values);
     this.#interrupts.update();
     this.#status.update(thread, messages);
     this.#composer.update(thread.busy, this.#agents.chosen);

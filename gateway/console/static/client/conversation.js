@@ -24,10 +24,13 @@ export class Conversation {
   #drafts = new Map();
   /** Calls that have no saved result yet. @type {Map<string, ToolCall>} */
   #openCalls = new Map();
+  /** @type {Conversation | undefined} */
+  #parent;
 
-  /** @returns {Message[]} */
+  /** A subgraph that shares its parent's history lists only what it has added. @returns {Message[]} */
   get messages() {
-    return [...this.#saved.values(), ...Array.from(this.#drafts.values(), (draft) => draft.message)];
+    const own = [...this.#saved.values()].filter(({ id }) => !this.#parent?.hasSaved(id));
+    return [...own, ...Array.from(this.#drafts.values(), (draft) => draft.message)];
   }
 
   /** @param {string} messageId */
@@ -39,6 +42,7 @@ export class Conversation {
   descendant([segment, ...rest]) {
     if (segment === undefined) return this;
     const child = this.children.get(segment) ?? Object.assign(new Conversation(), { name: segment.split(":")[0] });
+    child.#parent = this;
     this.children.set(segment, child);
     return child.descendant(rest);
   }

@@ -16,7 +16,7 @@
 const MAX_DEPTH = 12;
 const MAX_COLUMNS = 64;
 const FENCE = /^( *)(`{3,}(?=[^`]*$)|~{3,}) *(\S*)/;
-const HEADING = /^ {0,3}(#{1,6})(?: +(.*))?$/;
+const HEADING = /^ {0,3}(#{1,6})(?: +(.*))?$/s;
 const RULE = /^ {0,3}([-*_])(?: *\1){2,} *$/;
 const QUOTE = /^ {0,3}> ?/;
 const ITEM = /^( *)([-*+]|\d{1,9}[.)])(?: {1,4}|$)/;

@@ -65,7 +65,9 @@ class Scanner {
 
   /** @param {string} ticks */
   #codeSpan(ticks) {
-    const closing = this.#lonelyTicks.has(ticks) ? null : this.#match(new RegExp(`(?<!\`)\`{${ticks.length}}(?!\`)`, "g"));
+    const closing = this.#lonelyTicks.has(ticks)
+      ? null
+      : this.#match(new RegExp(`(?<!\`)\`{${ticks.length}}(?!\`)`, "g"));
     if (!closing && !this.#unfinished) {
       this.#lonelyTicks.add(ticks);
       return void this.#nodes.push(ticks);
