@@ -25,7 +25,9 @@ class Console:
     """One tab. `faults` gathers uncaught errors, and whatever the content security policy had to block."""
 
     def __init__(self, browser, **options):
-        self.page = page = browser.new_page(**{"viewport": {"width": 1360, "height": 860}} | options)
+        # Animations would keep a core busy, since there is no GPU to draw them.
+        options = {"viewport": {"width": 1200, "height": 720}, "reduced_motion": "reduce"} | options
+        self.page = page = browser.new_page(**options)
         page.set_default_timeout(TIMEOUT * 1000)
         self.faults = []
         page.on("pageerror", lambda error: self.faults.append(str(error)))

@@ -3,6 +3,7 @@
 import { ChatPage } from "./chat/page.js";
 import { Gateway, GatewayError } from "./client/index.js";
 import { byId } from "./dom.js";
+import { InputError } from "./json.js";
 import { askForKey, storedKey } from "./shell/key.js";
 import { closeDrawers } from "./shell/layout.js";
 import { listenForShortcuts } from "./shell/shortcuts.js";
@@ -34,7 +35,7 @@ function report(error) {
 }
 
 addEventListener("unhandledrejection", (event) => {
-  if (event.reason instanceof GatewayError) event.preventDefault();
+  if (event.reason instanceof GatewayError || event.reason instanceof InputError) event.preventDefault();
   report(event.reason);
 });
 addEventListener("hashchange", route);

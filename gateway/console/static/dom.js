@@ -27,7 +27,10 @@ export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
-/** A link if the address is of a harmless kind, and otherwise only its label. @param {string} url @param {Child} label */
+/**
+ * A link if the address is of a harmless kind, and otherwise only its label.
+ * @param {string} url @param {Child} label
+ */
 export function link(url, label = url) {
   if (!SAFE_URL.test(url)) return h("span", {}, label);
   return h("a", { href: url, title: url, target: "_blank", rel: "noopener noreferrer" }, label);
@@ -55,14 +58,20 @@ export function copyButton(label, read) {
   return element;
 }
 
-/** Text that only grows is appended to, so that a selection in it survives. @param {Element} element @param {string} text */
+/**
+ * Text that only grows is appended to, so that a selection in it survives.
+ * @param {Element} element @param {string} text
+ */
 export function setText(element, text) {
   const node = element.firstChild;
   if (!(node instanceof Text && text.startsWith(node.data))) element.textContent = text;
   else if (text.length > node.length) node.appendData(text.slice(node.length));
 }
 
-/** Those that are already in place stay put, and so keep their focus. @param {Element} parent @param {Element[]} children */
+/**
+ * Those that are already in place stay put, and so keep their focus.
+ * @param {Element} parent @param {Element[]} children
+ */
 export function setChildren(parent, children) {
   const wanted = new Set(children);
   for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();

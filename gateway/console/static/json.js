@@ -6,6 +6,9 @@ import { button, h } from "./dom.js";
 const PREVIEW_LENGTH = 20_000;
 const TOKEN = /("(?:[^"\\]|\\.)*"?)(:?)|-?\d[\d.eE+-]*|true|false|null/g;
 
+/** What was typed cannot be used. */
+export class InputError extends Error {}
+
 /** @param {unknown} value */
 export function pretty(value) {
   return JSON.stringify(value, null, 2) ?? "";
@@ -49,9 +52,9 @@ export function parseObject(text, what) {
   try {
     value = parseJson(text);
   } catch (error) {
-    throw new Error(`${what} must be JSON: ${/** @type {Error} */ (error).message}`);
+    throw new InputError(`${what} must be JSON: ${/** @type {Error} */ (error).message}`);
   }
-  if (!value || typeof value !== "object" || Array.isArray(value)) throw new Error(`${what} must be a JSON object`);
+  if (!value || typeof value !== "object" || Array.isArray(value)) throw new InputError(`${what} must be a JSON object`);
   return value;
 }
 

@@ -21,7 +21,10 @@ export function paced(paint, shortestRestMs = 0) {
   };
 }
 
-/** A function that runs `load`, one at a time: calls made meanwhile cause one more run. @param {() => Promise<void>} load */
+/**
+ * A function that runs `load`, one at a time: calls made meanwhile cause one more run.
+ * @param {() => Promise<void>} load
+ */
 export function coalesced(load) {
   let running = false;
   let stale = false;

@@ -12,7 +12,10 @@ import { field, form } from "../shell/forms.js";
 
 export class InterruptList {
   element = h("div", { class: "interrupts" });
-  /** Kept while a run goes on, since it may ask again what is half answered here. @type {Map<string, HTMLFieldSetElement>} */
+  /**
+   * Kept while a run goes on, since it may ask again what is half answered here.
+   * @type {Map<string, HTMLFieldSetElement>}
+   */
   #cards = new Map();
   #thread;
   #onAnswered;

@@ -9,7 +9,7 @@ import { jsonView, oneLine } from "../json.js";
 import { coalesced } from "../pacing.js";
 import { field, openDialog } from "../shell/forms.js";
 
-/** @typedef {{id: string, step: number, timestamp: string, nodeName?: string, metadata: {source: string}}} Checkpoint */
+/** @typedef {{id: string, timestamp: string, nodeName?: string, metadata: {source: string}}} Checkpoint */
 /** @typedef {{id: string, value: unknown}} Value */
 
 const PAGE = 50;
@@ -91,7 +91,10 @@ export class StatePanel {
     };
   }
 
-  /** History is paged by what comes before a checkpoint, so this asks from its successor. @param {Checkpoint} checkpoint */
+  /**
+   * History is paged by what comes before a checkpoint, so this asks from its successor.
+   * @param {Checkpoint} checkpoint
+   */
   async #stateAt({ id }) {
     const successor = this.#checkpoints[this.#checkpoints.findIndex((listed) => listed.id === id) - 1];
     const query = new URLSearchParams(successor ? { limit: "1", before: successor.id } : { limit: "5" });

@@ -42,7 +42,10 @@ export function form({ action, submit, cancel, danger }, ...content) {
   return h("form", { class: "form", onsubmit }, ...content, problem, actions);
 }
 
-/** A modal form, which closes once `submit` succeeds. @param {string} title @param {FormOptions} options @param {...Child} content */
+/**
+ * A modal form, which closes once `submit` succeeds.
+ * @param {string} title @param {FormOptions} options @param {...Child} content
+ */
 export function openDialog(title, options, ...content) {
   const dialog = h("dialog", { "aria-label": title }, h("h2", {}, title));
   dialog.onclose = () => dialog.remove();

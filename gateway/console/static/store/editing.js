@@ -9,7 +9,10 @@ import { field, openDialog } from "../shell/forms.js";
 
 /** @typedef {{namespace: string[], key: string, value: object, updated_at: string}} Item */
 
-/** An item with no key is a new one. @param {Gateway} gateway @param {Partial<Item>} item @param {() => unknown} onSaved */
+/**
+ * An item with no key is a new one.
+ * @param {Gateway} gateway @param {Partial<Item>} item @param {() => unknown} onSaved
+ */
 export function editItem(gateway, { namespace = [], key, value = {} }, onSaved) {
   const exists = key !== undefined;
   const fixed = { required: !exists, readonly: exists, class: "mono" };
