@@ -118,6 +118,15 @@ async def test_a_rush_of_writes_cannot_run_far_past_the_quota(host):
     assert 400_000 < stored <= 1_000_000 * 2
 
 
+async def test_idempotency_keys_are_charged_for_even_when_their_runs_are_refused(host):
+    account = await host.tenant(quotas={"stored_bytes": 5000})
+    missing = {"thread_id": new_thread(), "input": "say hello"}
+    responses = [
+        await host.call(account.headers | {"idempotency-key": str(n)}, "POST", "/runs", missing) for n in range(12)
+    ]
+    assert responses[0].status_code == 404 and is_over_quota(responses[-1])
+
+
 async def test_the_command_line_sets_and_lifts_quotas_for_running_gateways(host):
     account = await host.tenant()
     async with open_socket(host.gateways[0], new_thread(), headers=account.headers):

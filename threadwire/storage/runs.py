@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 IDEMPOTENCY_SECONDS = 24 * 3600
 
 _START = Script("start_run")
+_REMEMBER = Script("remember_request")
 _READ = Script("read_run")
 _CANCEL = Script("cancel_run")
 _DELETE = Script("delete_run")
@@ -148,8 +149,7 @@ class Runs:
         shard = self._partitions.shard_of(name)
         request = term("r", thread_id, idempotency.request)
         record = f"{request} {chosen_thread} {run_id}"
-        key = self._partitions.key(shard, "idempotency", name)
-        earlier = await self._partitions.redis.call(shard, "SET", key, record, "NX", "GET", "EX", IDEMPOTENCY_SECONDS)
+        earlier = await self._partitions.run(_REMEMBER, shard, name=name, record=record, seconds=IDEMPOTENCY_SECONDS)
         first_request, chosen_thread, run_id = (earlier.decode() if earlier else record).split()
         if first_request != request:
             raise Conflict("this idempotency key was already used for a different request")
