@@ -116,7 +116,7 @@ def _operation(endpoint: Endpoint, path: str, schemas: _Schemas) -> Json:
 def _parameters(endpoint: Endpoint, schemas: _Schemas) -> list[Json]:
     parameters: list[Json] = []
     for name in _PATH_PARAMETER.findall(endpoint.path):
-        schema = {"type": "string", "format": "uuid"} if name in UUID_PARAMETERS else {"type": "string"}
+        schema: Json = {"type": "string", "format": "uuid"} if name in UUID_PARAMETERS else {"type": "string"}
         parameters.append({"name": name, "in": "path", "required": True, "schema": schema})
     for field in msgspec.structs.fields(endpoint.query) if endpoint.query else ():
         schema = schemas.of(field.type)
