@@ -85,7 +85,7 @@ async def stored(count: int, replay_seconds: float | None) -> dict[str, float]:
 
 async def tokens(streams: int, seconds: float) -> dict[str, float]:
     """Streams paced as a model paces them, so that each token travels alone, to one WebSocket."""
-    with Stack({"tokens": AGENTS["native"]}) as stack:
+    with Stack({"tokens": AGENTS["native"]["tokens"]}) as stack:
 
         async def stream(count: int) -> int:
             async with open_socket(stack.gateway, new_thread()) as socket:
