@@ -64,11 +64,15 @@ function approval(args, respond) {
 
   function offer() {
     const approve = button("Approve", () => respond({ decision: "approve" }), "primary");
-    element.replaceChildren(
-      jsonView(args),
-      h("div", { class: "actions" }, button("Deny", deny), button("Edit", edit), approve),
-    );
-    approve.focus();
+    const editButton = button("Edit", edit);
+    show(editButton, jsonView(args), h("div", { class: "actions" }, button("Deny", deny), editButton, approve));
+  }
+
+  /** @param {HTMLElement} focused Never Approve, which a stray Enter would press. @param {...Node} content */
+  function show(focused, ...content) {
+    element.replaceChildren(...content);
+    focused.focus();
+    element.scrollIntoView({ block: "nearest" });
   }
 
   function edit() {
@@ -79,19 +83,16 @@ function approval(args, respond) {
     });
     editor.value = pretty(args);
     const submit = () => respond({ decision: "edit", args: parseObject(editor.value, "The arguments") });
-    element.replaceChildren(form({ action: "Run with these", submit, cancel: offer }, field("Arguments", editor)));
-    editor.focus();
+    show(editor, form({ action: "Run with these", submit, cancel: offer }, field("Arguments", editor)));
   }
 
   function deny() {
     const reason = h("input", { placeholder: "Optional" });
     const submit = () => respond({ decision: "deny", reason: reason.value.trim() || undefined });
     const options = { action: "Deny", danger: true, submit, cancel: offer };
-    element.replaceChildren(jsonView(args), form(options, field("Reason to give the agent", reason)));
-    reason.focus();
+    show(reason, jsonView(args), form(options, field("Reason to give the agent", reason)));
   }
 
-  // The card is not in the page yet, so this takes no focus: a stray Enter cannot approve.
   offer();
   return element;
 }
