@@ -108,7 +108,7 @@ def encode_state(pool: Pool, values: Any) -> State:
     if not isinstance(messages := values.get("messages"), list):
         return State(values={str(key): to_json(value) for key, value in values.items()})
     others = {str(key): to_json(value) for key, value in values.items() if key != "messages"}
-    return State(None, list(map(pool.message_json, messages)), others)
+    return State(None, pool.messages_json(messages), others)
 
 
 def _task(task_id: str, name: str, subgraph: Any) -> dict[str, Any]:

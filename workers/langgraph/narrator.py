@@ -184,7 +184,7 @@ class Narrator:
             return values
         if (messages := values.get("messages")) is not None:
             listed = messages if isinstance(messages, list) else [messages]
-            return {**values, "messages": self._attempt.refer(list(map(self._pool.message_json, listed)))}
+            return {**values, "messages": self._attempt.refer(self._pool.messages_json(listed))}
         # LangGraph's agents send the state along with each tool call.
         return {**values, "state": self._shown(values["state"])} if "state" in values else values
 

@@ -5,6 +5,7 @@ A value packs into a small tree. Its leaves are either inline or positions in th
 
 import copy
 import itertools
+import operator
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
@@ -22,9 +23,12 @@ INLINE_BYTES = 128
 SMALL_ITEMS_A_PART = 16
 MAX_FIELDS = 32
 MAX_DEPTH = 4
+MIN_HISTORY = 8
 PART_OVERHEAD_BYTES = 1500
 
 SIZE_FIELD = "size"
+
+_fields_of = operator.attrgetter("fields")
 
 
 class Items(msgspec.Struct, array_like=True, tag=0):
@@ -69,7 +73,7 @@ class _Seen:
 
     def __init__(self, message: BaseMessage, position: int | None = None) -> None:
         self.message = message
-        self.fields = copy.deepcopy(vars(message))
+        self.fields = _copy(message.__dict__)
         self.position = position
         self.json = b""
 
@@ -91,6 +95,8 @@ class Parts:
         self.positions: dict[bytes, int] = {}
         self.by_id: dict[str | int, _Seen] = {}
         self.by_position: dict[int, _Seen] = {}
+        self.history: list[_Seen] = []
+        """The last long list of messages. The next is most often that one with more at its end."""
 
     def add(self, position: int, blob: bytes) -> None:
         self.blobs[position], self.positions[blob] = blob, position
@@ -103,6 +109,11 @@ class Pool:
         self.parts = parts
         self._records = records
         self._size = size
+
+    def messages_json(self, messages: list[Any]) -> list[bytes]:
+        pairs = zip(self._see_start(messages), messages, strict=False)
+        known = [seen.json or self.message_json(message) for seen, message in pairs]
+        return known + list(map(self.message_json, messages[len(known) :]))
 
     def message_json(self, message: Any) -> bytes:
         if not isinstance(message, BaseMessage):
@@ -123,7 +134,9 @@ class Pool:
             envelope.arg = None
             return Sent(dump(envelope), self.pack(value.arg, depth))
         if kind is list and value and isinstance(value[0], BaseMessage):
-            return self._items(map(self._place, value))
+            pairs = zip(self._see_start(value), value, strict=False)
+            known = [self._place(item) if seen.position is None else seen.position for seen, item in pairs]
+            return self._items([*known, *map(self._place, value[len(known) :])])
         if kind is list and value and type(value[0]) is Send and depth < MAX_DEPTH:
             return Each([self.pack(send, depth + 1) for send in value])
         if kind is dict and depth < MAX_DEPTH and len(value) <= MAX_FIELDS and all(type(key) is str for key in value):
@@ -185,6 +198,19 @@ class Pool:
                 self.parts.by_position[seen.position] = seen
         return seen.position
 
+    def _see_start(self, items: list[Any]) -> list[_Seen]:
+        """`_see` for the items up to the first that is no message, with the unchanged history checked in one go."""
+        history = self.parts.history
+        if len(items) < MIN_HISTORY:
+            return []
+        try:
+            same = sum(itertools.takewhile(bool, map(operator.eq, map(_fields_of, history), map(vars, items))))
+        except (TypeError, ValueError):
+            same = 0
+        rest = itertools.takewhile(lambda item: isinstance(item, BaseMessage), items[same:])
+        self.parts.history = history = history[:same] + list(map(self._see, rest))
+        return history
+
     def _see(self, message: BaseMessage) -> _Seen:
         key = message.id or id(message)
         seen = self.parts.by_id.get(key)
@@ -221,3 +247,13 @@ class Pool:
         if isinstance(value, BaseMessage) and value.id:
             self.parts.by_position[position] = self.parts.by_id[value.id] = _Seen(value, position)
         return value
+
+
+def _copy(value: Any) -> Any:
+    """A deep copy, several times as quick as `deepcopy` for what messages usually hold."""
+    kind = type(value)
+    if kind is dict:
+        return {key: _copy(item) for key, item in value.items()}
+    if kind is list:
+        return list(map(_copy, value))
+    return value if value is None or kind in (str, int, float, bool) else copy.deepcopy(value)

@@ -198,17 +198,15 @@ class Saver(BaseCheckpointSaver[int]):
     def _pack_values(
         self, namespace: str, parent_id: str | None, checkpoint: Checkpoint, new_versions: ChannelVersions
     ) -> dict[str, Packed]:
+        newest_id, earlier = self._newest.get(namespace, (None, {}))
+        unchanged = earlier.keys() - new_versions.keys() if newest_id == parent_id else set()
         # LangGraph leaves out a delta channel that did not change, and would search the ancestors for it.
-        newest_id, inherited = self._newest.get(namespace, (None, {}))
-        values: dict[str, Packed] = {
-            channel: packed
-            for channel, packed in inherited.items()
-            if type(packed) is Snapshot and newest_id == parent_id and channel not in new_versions
-        }
+        values = {channel: earlier[channel] for channel in unchanged if type(earlier[channel]) is Snapshot}
         for channel, value in checkpoint["channel_values"].items():
             if type(value) is _TranscriptWrite:
-                value = self._whole_transcript(value)
-            values[channel] = self.pool.pack(value)
+                values[channel] = self.pool.pack(self._whole_transcript(value))
+            else:
+                values[channel] = earlier[channel] if channel in unchanged else self.pool.pack(value)
         return values
 
     def _whole_transcript(self, write: _TranscriptWrite) -> Sequence[Any]:
