@@ -16,7 +16,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_store
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph, add_messages
-from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Send, interrupt
 from pydantic import BaseModel
@@ -28,6 +28,7 @@ NAMES = [
     "gated", "interview", "fan_out", "nested_question", "delegating", "remembering", "blocking", "rich", "editing",
     "typed", "identity", "memory", "functional", "deltas", "transcript", "two_calls", "builder", "factory", "managed",
     "endless",
+    "sent_calls",
     "eventful",
 ]  # fmt: skip
 
@@ -162,7 +163,9 @@ async def introduce(state, config, runtime):
     user, conf = runtime.server_info.user, config["configurable"]
     await EchoModel().ainvoke("hello")
     seen = {key: conf.get(key) for key in ("thread_id", "langgraph_auth_user_id", "threadwire_tenant", "colour")}
-    return {"items": [{**seen, "user": user and user.identity, "tone": runtime.context.tone, "tags": config["tags"]}]}
+    return {
+        "items": [{**seen, "user": user and user.identity, "tone": runtime.context.tone, "tags": config.get("tags")}]
+    }
 
 
 identity = StateGraph(Log, context_schema=Tone).add_node(introduce).add_edge(START, "introduce")
@@ -215,10 +218,11 @@ transcript = chain(Transcript, model=speaker(EchoModel())).compile()
 
 
 @tool
-async def do(step: str) -> str:
+async def do(step: str, runtime: ToolRuntime) -> str:
     """Take a step of the puppet's."""
+    runtime.emit_output_delta("working")
     await act(step)
-    return "done"
+    return interrupt(step) if step.endswith("?") else "done"
 
 
 async def call_twice(state):
@@ -237,6 +241,12 @@ async def speak_in_events(state):
 
 eventful = chain(model=speak_in_events).compile()
 
+sent_calls = (
+    chain(model=call_twice)
+    .add_node("tools", ToolNode([do]))
+    .add_conditional_edges("model", lambda state: [Send("tools", [call]) for call in state["messages"][-1].tool_calls])
+)
+
 builder = chain(model=speaker(EchoModel()))
 
 
@@ -250,3 +260,11 @@ async def managed(runtime, config):
     yield chain(Log, say=note(runtime.access_context)).compile()
     if path := config["configurable"].get("closed"):
         Path(path).touch()
+
+
+@contextlib.asynccontextmanager
+async def lingering(config):
+    """Holds its run at `linger` once the graph has stopped, so that a test can kill the worker just then."""
+    options = config["configurable"]
+    yield {"gated": gated, "interview": interview}[options.get("graph", "gated")]
+    await act(options.get("linger", ""))

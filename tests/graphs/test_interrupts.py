@@ -83,6 +83,16 @@ async def test_a_new_message_is_no_approval(chat):
     assert not on("tools", events, "tool-finished")
 
 
+async def test_a_new_message_keeps_the_results_that_a_paused_step_had(chat):
+    events = await chat.run("sent_calls", "nap 0;sure?", "interrupted")
+    assert [event["delta"] for event in on("tools", events, "tool-output-delta")] == ["working"] * 2
+
+    await chat.run("sent_calls", "nap 0.0")
+
+    _, _, done, refused, message, *_ = (await chat.values())["messages"]
+    assert (done["content"], refused["status"], message["content"]) == ("done", "error", "nap 0.0")
+
+
 async def test_a_breakpoint_pauses_until_a_run_without_input(chat):
     assert not questions(await chat.run("gated", START, "interrupted"))
     assert (await chat.state())["next"] == ["b"]

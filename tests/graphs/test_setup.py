@@ -1,8 +1,9 @@
 """What a graph is given, and what is published about it."""
 
 import pytest
+import redis
 
-from tests.graphs.conversation import error_of
+from tests.graphs.conversation import converse, error_of
 from tests.support.waiting import wait_until
 from threadwire.protocol.errors import SetupError
 from workers.langgraph import GraphRunner
@@ -41,6 +42,25 @@ async def test_config_and_context_reach_the_graph_but_cannot_forge_identity(chat
         "tone": "warm",
     }
     assert "hunter2" not in str(events)
+
+
+async def test_the_graph_is_told_who_is_calling(stack):
+    async with converse(stack, headers={"X-Threadwire-User": "ada"}) as chat:
+        await chat.run("identity", {"log": []}, config={"configurable": {"langgraph_auth_user": {"identity": "root"}}})
+
+        (seen,) = (await chat.values())["items"]
+        assert seen["user"] == seen["langgraph_auth_user_id"] == "ada"
+
+
+async def test_the_tokens_of_a_graphs_models_are_counted(chat, stack):
+    def counted():
+        with redis.Redis.from_url(stack.redis_url) as client:
+            return sum(int(client.hget(key, "out:echo-1") or 0) for key in client.keys("*:usage:*"))
+
+    before = counted()
+    await chat.run("subgraph", "hi")
+
+    assert counted() == before + 3
 
 
 async def test_the_store_replaces_the_graphs_own_for_async_and_sync_nodes(chat):

@@ -8,7 +8,9 @@ from tests.support.puppet import Latch
 from tests.support.stack import Stack
 from tests.support.waiting import wait_until
 
-AGENTS = graphs.agents("puppet") | {name: f"tests.graphs.examples:{name}" for name in ("fan_out", "nested_puppet")}
+AGENTS = graphs.agents("puppet") | {
+    name: f"tests.graphs.examples:{name}" for name in ("fan_out", "nested_puppet", "lingering")
+}
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +54,29 @@ async def test_after_a_kill_no_finished_task_repeats_and_input_counts_once(stack
         assert len((await parallel.values())["log"]) == 2
         assert (await asked.texts())[1:] == ["once", "yes "]
         assert [path.read_text() for path in ran.values()] == ["ran\n"] * 4
+
+
+async def test_a_kill_just_as_a_graph_pauses_does_not_carry_it_past_the_pause(stack):
+    latch = Latch(stack)
+    async with converse(stack) as gated, converse(stack) as asked:
+        await gated.start("lingering", {"log": []}, config={"configurable": {"linger": str(latch)}})
+        await gated.socket.until(lambda event: wire.data(event) == {"log": ["a"]})
+        events = await asked.run(
+            "lingering", {"log": []}, "interrupted", config={"configurable": {"graph": "interview"}}
+        )
+        await asked.respond(*questions(events), "one", config={"configurable": {"linger": str(latch)}})
+        await asked.socket.until(lambda event: wire.data(event).get("interrupts"))
+        await asked.socket.until(lambda event: event["method"] == "checkpoints")
+
+        stack.worker.kill()
+        latch.open()
+        stack.worker.restart()
+
+        await gated.ended("interrupted")
+        assert (await gated.values())["log"] == ["a"]
+        (second,) = questions(await asked.ended("interrupted"))
+        await asked.answer(second, "two")
+        assert (await asked.values())["log"] == ["intro", "one", "two", "outro"]
 
 
 async def test_a_draining_worker_hands_back_between_two_steps(stack):

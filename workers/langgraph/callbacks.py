@@ -19,15 +19,15 @@ from langgraph.pregel._tools import StreamToolCallHandler
 from threadwire.agents.errors import public_message
 from threadwire.telemetry.tracing import active_tracer
 from workers.attempt import Attempt
-from workers.langgraph.narrator import Narrator
+from workers.langgraph.narrator import Call, Narrator
 from workers.langgraph.relay import Relay
 from workers.langgraph.spans import Spans
 
 BURST_GAP_SECONDS = 0.001
 TOKENS_A_TURN = 32
 
-current_call: ContextVar[str | None] = ContextVar("current_call", default=None)
-"""The id of the tool call that the running code is part of."""
+current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
+"""The tool call that the running code is part of."""
 
 
 def handlers(attempt: Attempt, relay: Relay, narrator: Narrator) -> list[BaseCallbackHandler]:
@@ -89,11 +89,11 @@ class _Messages(StreamMessagesHandler):
     def on_stream_event(self, event: Any, *, run_id: UUID, **_: Any) -> None:
         """A model that is asked for protocol events reports those in place of chunks."""
         if event["event"] == "message-start":
-            chunk = AIMessageChunk("", id=event.get("id") or event.get("message_id"))
+            chunk = AIMessageChunk(content="", id=event.get("id") or event.get("message_id"))
         elif event["event"] == "content-block-delta":
             delta = event["delta"]
             chunk = AIMessageChunk(
-                delta.get("text", ""), additional_kwargs={"reasoning_content": delta.get("reasoning")}
+                content=delta.get("text", ""), additional_kwargs={"reasoning_content": delta.get("reasoning")}
             )
         else:
             return
@@ -130,34 +130,39 @@ class _Tools(StreamToolCallHandler):
         self._attempt = attempt
         self._relay = relay
         self._narrator = narrator
-        self._outer_calls: dict[UUID, str | None] = {}
+        self._calls: dict[UUID, tuple[Call, Call | None]] = {}
+        """Each running call, with the one that it runs within."""
 
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **details: Any) -> None:
         super().on_tool_start(serialized, input_str, run_id=run_id, **details)
-        if not (call := self._run_to_call.get(run_id)):
+        if run_id not in self._run_to_call:
             return
-        namespace, call_id, _ = call
-        self._outer_calls[run_id] = current_call.get()
-        current_call.set(call_id)
-        node, name = details["metadata"].get("langgraph_node", ""), serialized.get("name", "")
-        self._relay.post(self._narrator.tool_started, namespace, node, call_id, name, details.get("inputs"))
+        namespace, call_id, _ = self._run_to_call[run_id]
+        call = Call(namespace, call_id, details["metadata"].get("langgraph_node", ""), serialized.get("name", ""))
+        self._calls[run_id] = call, current_call.get()
+        current_call.set(call)
+        self._relay.post(self._narrator.tool_started, call, details.get("inputs"))
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **details: Any) -> None:
-        if call_id := self._leave(run_id):
-            self._relay.post(self._narrator.tool_finished, call_id, output)
+        if call := self._leave(run_id):
+            self._relay.post(self._narrator.tool_finished, call, output)
         super().on_tool_end(output, run_id=run_id, **details)
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
-        if (call_id := self._leave(run_id)) and not self._attempt.stop and not isinstance(error, GraphBubbleUp):
-            self._relay.post(self._narrator.tool_failed, call_id, public_message(error))
+        if (call := self._leave(run_id)) and not self._attempt.stop and not isinstance(error, GraphBubbleUp):
+            self._relay.post(self._narrator.tool_failed, call, public_message(error))
         super().on_tool_error(error, run_id=run_id, **details)
 
-    def _leave(self, run_id: UUID) -> str | None:
-        if run_id not in self._outer_calls:
+    def _leave(self, run_id: UUID) -> Call | None:
+        if run_id not in self._calls:
             return None
-        current_call.set(self._outer_calls.pop(run_id))
-        return self._run_to_call[run_id][1]
+        call, outer = self._calls.pop(run_id)
+        current_call.set(outer)
+        return call
 
     def _report(self, event: Any) -> None:
-        if (data := event[2])["event"] == "tool-output-delta":
-            self._relay.post(self._narrator.tool_output, data["tool_call_id"], data["delta"])
+        namespace, _, data = event
+        if data["event"] == "tool-output-delta":
+            for call, _ in list(self._calls.values()):
+                if (call.namespace, call.id) == (namespace, data["tool_call_id"]):
+                    self._relay.post(self._narrator.tool_output, call, data["delta"])

@@ -14,7 +14,7 @@ from langgraph.types import Command, StateSnapshot
 from threadwire.protocol.codec import decode
 from threadwire.protocol.state import State
 from workers.langgraph.inputs import update_pairs
-from workers.langgraph.messages import from_stored, open_calls, refusals
+from workers.langgraph.messages import from_stored, open_calls, refusal
 from workers.langgraph.narrator import Narrator
 from workers.langgraph.saver import ROOT, Saver
 from workers.langgraph.source import Graph
@@ -80,10 +80,8 @@ def first_line(error: BaseException) -> str:
 
 
 def _left_behind(messages: list[Any], narrator: Narrator) -> list[BaseMessage]:
-    additions: list[BaseMessage] = []
-    for call in open_calls(messages)[1]:
-        result = narrator.results.get(call["id"] or "")
-        additions += [result] if result else refusals([call], _CUT_OFF)
+    _, calls = open_calls(messages)
+    additions: list[BaseMessage] = [narrator.results.get(call["id"] or "") or refusal(call, _CUT_OFF) for call in calls]
     saved_ids = {getattr(message, "id", None) for message in messages}
     for said in narrator.speech.unsaved.values():
         if said.texts and said.id not in saved_ids and said.root_task not in narrator.finished_tasks:

@@ -2,14 +2,16 @@
 
 from typing import Any
 
-from langchain_core.messages import ToolCall
 from langgraph.constants import END
 from langgraph.types import Command, Send
 
+from threadwire.protocol.codec import decode
 from threadwire.protocol.errors import InvalidArgument
-from threadwire.protocol.runs import RunSpec, has_messages
-from workers.langgraph.messages import refusals
+from threadwire.protocol.runs import RunSpec
+from workers.langgraph.messages import from_stored, open_calls, refusal
 from workers.langgraph.source import Graph
+
+_LEFT_BEHIND = "this call did not finish: the conversation went on without it"
 
 
 def command(graph: Graph, spec: RunSpec, run_input: Any, resume: Any) -> Command[Any]:
@@ -31,20 +33,22 @@ def update_pairs(graph: Graph, update: Any, field: str) -> list[tuple[str, Any]]
     return [(key, value) for key, value in listed]
 
 
-def closing_calls(run_input: Any, asked_in: str | None, calls: list[ToolCall]) -> Any:
-    """Put an error before new messages for each call that they leave behind, which a model would refuse to see."""
-    if not calls or not has_messages(run_input):
-        return run_input
+def closing_calls(run_input: dict[str, Any], saved: Any, shown: list[bytes]) -> Any:
+    """Answer, ahead of new messages, the calls of the step that they abandon. A model would refuse an open one.
+
+    `saved` is the state before that step. The messages that the thread has `shown` include any results that it had.
+    """
+    history = saved.get("messages") if isinstance(saved, dict) else None
+    asked_in, calls = open_calls(history if isinstance(history, list) else [])
     messages = run_input["messages"] if isinstance(run_input["messages"], list) else [run_input["messages"]]
     objects = [message for message in messages if isinstance(message, dict)]
-    if any(
-        message.get("id") == asked_in or "remove" in (message.get("type"), message.get("role")) for message in objects
-    ):
+    if not calls or any(one.get("id") == asked_in or "remove" in (one.get("type"), one.get("role")) for one in objects):
         return run_input
+    later = [message for message in map(decode, shown[len(history or ()) :]) if isinstance(message, dict)]
+    results = {message["tool_call_id"]: from_stored(message) for message in later if "tool_call_id" in message}
     answered = [message.get("tool_call_id") for message in objects]
-    left = [call for call in calls if call["id"] not in answered]
-    errors = refusals(left, "this call was not run: the conversation went on without it")
-    return {**run_input, "messages": [*errors, *messages]}
+    closers = [results.get(call["id"]) or refusal(call, _LEFT_BEHIND) for call in calls if call["id"] not in answered]
+    return {**run_input, "messages": [*closers, *messages]}
 
 
 def static_interrupts(graph: Graph, spec: RunSpec, option: str) -> Any:

@@ -1,7 +1,7 @@
 """LangChain's messages in the form that threads store, and any other value as JSON."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -102,11 +102,8 @@ def open_calls(messages: Sequence[Any]) -> tuple[str | None, list[ToolCall]]:
     return None, []
 
 
-def refusals(calls: Iterable[ToolCall], reason: str) -> list[ToolMessage]:
-    return [
-        ToolMessage(f"Error: {reason}", id=new_id(), tool_call_id=call["id"], name=call["name"], status="error")
-        for call in calls
-    ]
+def refusal(call: ToolCall, reason: str) -> ToolMessage:
+    return ToolMessage(f"Error: {reason}", id=new_id(), tool_call_id=call["id"], name=call["name"], status="error")
 
 
 def to_json(value: Any) -> bytes:

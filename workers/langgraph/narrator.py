@@ -1,6 +1,6 @@
 """Telling watchers what a graph and its subgraphs are doing."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from langchain_core.messages import BaseMessage, RemoveMessage, ToolMessage
@@ -21,6 +21,15 @@ from workers.narration import tool_event
 _STOPPED = "the run stopped before this finished"
 
 
+class Call(NamedTuple):
+    """A tool call. Some providers number them afresh in each message, so the id alone does not tell two apart."""
+
+    namespace: Namespace
+    id: str
+    node: str
+    name: str
+
+
 class Narrator:
     def __init__(self, attempt: Attempt, pool: Pool, questions: Questions) -> None:
         self.speech = Speech(attempt)
@@ -29,23 +38,23 @@ class Narrator:
         self.finished_tasks: set[str] = set()
         """The root's tasks that have succeeded, as `name:id`."""
         self.results: dict[str, ToolMessage] = {}
-        """What each finished call returned, by its id."""
+        """What each finished call of the root's step returned, by its id."""
         self._attempt = attempt
         self._pool = pool
         self._questions = questions
-        self._running: dict[str, tuple[Namespace, str, str]] = {}
+        self._running: dict[Call, None] = {}
         self._open_tasks: dict[str, tuple[Namespace, str]] = {}
         self._told_calls: set[str] = set()
-        self._known: set[Namespace] = {()}
+        self._names: dict[Namespace, str] = {}
         self._children: dict[str, list[Namespace]] = {}
         """The open subgraphs, by the segment that names the task they run in."""
         self._last_node: dict[Namespace, str] = {}
         self._causes: dict[str, dict[str, str]] = {}
 
-    def graph_event(self, namespace: Namespace, mode: str, data: Any, call_id: str | None) -> None:
-        """An event of LangGraph's stream. `call_id` names the tool call within which it happened."""
-        if namespace not in self._known:
-            self._start_child(namespace, call_id)
+    def graph_event(self, namespace: Namespace, mode: str, data: Any, call: Call | None) -> None:
+        """An event of LangGraph's stream. `call` is the tool call within which it happened."""
+        if namespace and namespace not in self._names:
+            self._start_child(namespace, data if mode == "checkpoints" else {}, call)
         if mode == "tasks":
             self._task_result(namespace, data) if "result" in data else self._task_start(namespace, data)
         elif mode == "updates":
@@ -64,42 +73,45 @@ class Narrator:
     def returned_message(self, origin: Origin, message: BaseMessage, aside: bool) -> None:
         """A message that a node made itself."""
         if isinstance(message, ToolMessage):
-            call_id, node = message.tool_call_id, origin[1].get("langgraph_node", "")
-            if call_id not in self._told_calls:
-                self.tool_started(origin[0], node, call_id, message.name or "", None)
-            self.tool_finished(call_id, message)
+            if message.tool_call_id not in self._told_calls:
+                call = Call(origin[0], message.tool_call_id, origin[1].get("langgraph_node", ""), message.name or "")
+                self.tool_started(call, None)
+                self.tool_finished(call, message)
         elif not isinstance(message, RemoveMessage):
             self.speech.finish(None, origin, message, aside)
 
-    def tool_started(self, namespace: Namespace, node: str, call_id: str, name: str, arguments: Any) -> None:
-        self._told_calls.add(call_id)
-        self._running[call_id] = namespace, node, name
-        self._tool("started", call_id, toolName=name, input=to_plain(arguments or {}))
+    def tool_started(self, call: Call, arguments: Any) -> None:
+        self._told_calls.add(call.id)
+        self._running[call] = None
+        self._tool("started", call, toolName=call.name, input=to_plain(arguments or {}))
 
-    def tool_output(self, call_id: str, delta: Any) -> None:
-        if call_id in self._running:
-            self._tool("output-delta", call_id, delta=delta if isinstance(delta, str) else to_json(delta).decode())
+    def tool_output(self, call: Call, delta: Any) -> None:
+        self._tool("output-delta", call, delta=delta if isinstance(delta, str) else to_json(delta).decode())
 
-    def tool_finished(self, call_id: str, output: Any) -> None:
-        if call_id not in self._running:
-            return
-        result = self.results[call_id] = _result_of(call_id, self._running[call_id][2], output)
+    def tool_finished(self, call: Call, output: Any) -> None:
+        result = _result_of(call, output)
+        if not call.namespace:
+            self.results[call.id] = result
         if result.status == "error":
-            self._tool("error", call_id, message=str(result.text))
+            self.tool_failed(call, str(result.text))
         else:
-            self._tool("finished", call_id, output=msgspec.Raw(self._pool.message_json(result)))
-        del self._running[call_id]
+            self._running.pop(call, None)
+            self._tool("finished", call, output=msgspec.Raw(self._pool.message_json(result)))
 
-    def tool_failed(self, call_id: str, reason: str) -> None:
-        if call_id in self._running:
-            self._tool("error", call_id, message=reason)
-            del self._running[call_id]
+    def tool_failed(self, call: Call, reason: str) -> None:
+        self._running.pop(call, None)
+        self._tool("error", call, message=reason)
+
+    def step_saved(self) -> None:
+        """The root has a new checkpoint, which holds whatever is to be kept of all that came before."""
+        self.speech.unsaved.clear()
+        self.results.clear()
 
     def cut_off(self, error: str | None) -> None:
         """End all that is still open. `error` is None for a cancellation."""
         self.speech.cut_off(error)
-        for call_id in list(self._running):
-            self.tool_failed(call_id, error or _STOPPED)
+        for call in list(self._running):
+            self.tool_failed(call, error or _STOPPED)
         for task_id, (namespace, name) in reversed(self._open_tasks.items()):
             data = {"id": task_id, "name": name, "result": {}, "error": error or _STOPPED, "interrupts": []}
             self._emit("tasks", data, namespace, name)
@@ -153,27 +165,23 @@ class Narrator:
                 values = self._shown(_as_values(part))
                 self._emit("updates", {"node": node, "values": values}, namespace, node)
 
-    def _start_child(self, namespace: Namespace, call_id: str | None) -> None:
+    def _start_child(self, namespace: Namespace, first_event: Any, call: Call | None) -> None:
         anchor = _anchor(namespace)
-        self._known.add(namespace)
-        self._children.setdefault(anchor, []).append(namespace)
-        cause = self._causes.get(anchor)
+        name, cause = anchor.partition(":")[0], self._causes.get(anchor)
         # A graph that a tool's own graph runs has the cause of its task there.
-        if call_id in self._running and len(_named(namespace)) == len(_named(self._running[call_id][0])) + 1:
-            cause = {"type": "toolCall", "toolCallId": call_id}
-        self._announce(namespace, "started", **({"cause": cause} if cause else {}))
+        if call and len(_named(namespace)) == len(_named(call.namespace)) + 1:
+            name, cause = _agent_name(first_event) or call.name, {"type": "toolCall", "toolCallId": call.id}
+        self._names[namespace] = name
+        self._children.setdefault(anchor, []).append(namespace)
+        self._attempt.announce_child(namespace, name, "started", **({"cause": cause} if cause else {}))
 
     def _end_children(self, anchor: str, status: str, error: str | None) -> None:
         for namespace in self._children.pop(anchor, ()):
-            self._known.discard(namespace)
-            self._announce(namespace, status, **({"error": error} if error else {}))
+            details = {"error": error} if error else {}
+            self._attempt.announce_child(namespace, self._names.pop(namespace), status, **details)
 
-    def _announce(self, namespace: Namespace, status: str, **details: Any) -> None:
-        self._attempt.announce_child(namespace, _anchor(namespace).partition(":")[0], status, **details)
-
-    def _tool(self, kind: str, call_id: str, **fields: Any) -> None:
-        namespace, node, _ = self._running[call_id]
-        self._attempt.emit(tool_event(kind, call_id, namespace, node, **fields))
+    def _tool(self, kind: str, call: Call, **fields: Any) -> None:
+        self._attempt.emit(tool_event(kind, call.id, call.namespace, call.node, **fields))
 
     def _emit(self, channel: str, data: Any, namespace: Namespace, node: str) -> None:
         self._attempt.emit_referring(channel, to_json(data), namespace, node)
@@ -203,14 +211,20 @@ def _as_values(update: Any) -> dict[str, Any]:
     return update if isinstance(update, dict) else {} if update is None else {ROOT_VALUE: update}
 
 
-def _result_of(call_id: str, name: str, output: Any) -> ToolMessage:
+def _agent_name(checkpoint_event: dict[str, Any]) -> str | None:
+    """The name that LangChain's `create_agent` was given."""
+    name = checkpoint_event.get("config", {}).get("metadata", {}).get("lc_agent_name")
+    return name if isinstance(name, str) else None
+
+
+def _result_of(call: Call, output: Any) -> ToolMessage:
     """A tool returns a message, a command that holds one or, when a node calls it directly, anything at all."""
     update = output.update if isinstance(output, Command) else None
     held = update.get("messages") if isinstance(update, dict) else None
     for message in held if isinstance(held, list) else [output]:
-        if isinstance(message, ToolMessage) and message.tool_call_id == call_id:
+        if isinstance(message, ToolMessage) and message.tool_call_id == call.id:
             # With its id set now, the message in the event is the one that the state will hold.
             message.id = message.id or new_id()
             return message
     content = output if isinstance(output, str) else to_json(output).decode()
-    return ToolMessage(content, id=new_id(), tool_call_id=call_id, name=name)
+    return ToolMessage(content, id=new_id(), tool_call_id=call.id, name=call.name)

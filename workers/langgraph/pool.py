@@ -73,7 +73,7 @@ class _Seen:
 
     def __init__(self, message: BaseMessage, position: int | None = None) -> None:
         self.message = message
-        self.fields = _copy(message.__dict__)
+        self.fields: dict[str, Any] = _copy(message.__dict__)
         self.position = position
         self.json = b""
 

@@ -17,6 +17,7 @@ from langgraph.types import Command
 
 from threadwire.agents.errors import public_message
 from threadwire.protocol.codec import encode
+from threadwire.protocol.runs import has_messages
 from threadwire.protocol.state import Checkpoint
 from threadwire.storage.queue import Fenced
 from workers.attempt import Attempt, Stop
@@ -24,7 +25,6 @@ from workers.langgraph import edits, inputs
 from workers.langgraph.callbacks import current_call, handlers
 from workers.langgraph.config import labels, run_context
 from workers.langgraph.journal import Journal
-from workers.langgraph.messages import open_calls
 from workers.langgraph.narrator import Narrator
 from workers.langgraph.questions import Questions
 from workers.langgraph.relay import Relay
@@ -96,7 +96,10 @@ class Turn:
         attempt = self._attempt
         if not start or attempt.resumed or not (attempt.spec.checkpoint_id or start.id != self._saver.heads[ROOT]):
             return self._config
-        place = {"checkpoint_ns": ROOT, "checkpoint_id": start.id}
+        return self._config_at(start.id)
+
+    def _config_at(self, checkpoint_id: str) -> RunnableConfig:
+        place = {"checkpoint_ns": ROOT, "checkpoint_id": checkpoint_id}
         return {**self._config, "configurable": self._config["configurable"] | place}
 
     async def _input(self, start: Checkpoint | None) -> Any:
@@ -108,10 +111,10 @@ class Turn:
         if spec.answers or spec.update is not None or spec.goto is not None:
             command = inputs.command(self._graph, spec, attempt.input, resume)
             return command if resume is not None or command.update or command.goto else None
-        if start and start.next and attempt.input is not None:
-            values = (await self._graph.aget_state(self._starting_config(start))).values
-            if isinstance(values, dict) and isinstance(values.get("messages"), list):
-                return inputs.closing_calls(attempt.input, *open_calls(values["messages"]))
+        if start and start.next and has_messages(attempt.input):
+            # Named by its id, a checkpoint is read without the results of its step's tasks, which new input discards.
+            saved = await self._graph.aget_state(self._config_at(start.id))
+            return inputs.closing_calls(attempt.input, saved.values, attempt.state.messages or [])
         return attempt.input
 
     async def _stream(self, graph_input: Any, config: RunnableConfig) -> None:
@@ -166,7 +169,7 @@ class Turn:
         if mode == "checkpoints" and not namespace:
             self._unfinished = bool(data["next"])
             self._input_is_applied = data["next"] != [START]
-            self._narrator.speech.unsaved.clear()
+            self._relay.post(self._narrator.step_saved)
             self._relay.post(self._journal.note, data)
         else:
             self._relay.post(self._narrator.graph_event, namespace, mode, data, current_call.get())
