@@ -21,6 +21,7 @@ class AgentRegistry:
     def __init__(self, redis: Connections, shard: Shard) -> None:
         self._redis = redis
         self._shard = shard
+        self._decoded: dict[bytes, AgentInfo] = {}
 
     async def announce(self, worker: WorkerInfo, agents: Sequence[AgentInfo], seconds: float, *, first: bool) -> None:
         """List `worker` for `seconds`. Only its first word replaces descriptions, so the newest deployment wins."""
@@ -39,7 +40,11 @@ class AgentRegistry:
     async def all(self) -> list[AgentInfo]:
         """The default agent comes first."""
         stored = await self._redis.run(_READ, self._shard, kind="agents")
-        return [msgspec.json.decode(agent, type=AgentInfo) for agent in stored]
+        # A graph's schemas run to 100 kB, and a busy gateway asks every second.
+        self._decoded = {
+            agent: self._decoded.get(agent) or msgspec.json.decode(agent, type=AgentInfo) for agent in stored
+        }
+        return list(self._decoded.values())
 
     async def workers(self) -> list[WorkerInfo]:
         stored = await self._redis.run(_READ, self._shard, kind="workers")
