@@ -8,10 +8,11 @@ from gateway.routing import Call, Routes
 
 routes = Routes()
 
+_VERSION = version("threadwire")
 _FLAGS = {"assistants": True, "crons": True, "langsmith": False, "stream_lifecycle": True, "stream_namespaces": False}
 
 
 @routes.add("GET /info", Access.PUBLIC)
 async def get_info(call: Call) -> dict[str, Any]:
     """The server's version, and the features of the SDKs that it has."""
-    return {"server": "threadwire", "version": version("threadwire"), "flags": _FLAGS, "host": {"kind": "self-hosted"}}
+    return {"server": "threadwire", "version": _VERSION, "flags": _FLAGS, "host": {"kind": "self-hosted"}}

@@ -115,16 +115,17 @@ async def _stream_run(call: Call, run: RunRecord, view: View, place: Place | Non
 
 async def _resume(call: Call, run: RunRecord, presenter: RunPresenter, wanted: Filter, place: Place) -> bytes:
     """Bring `presenter` to where its client left off. Returns what the client must be told first."""
-    presenter.resumes_at, generation = place, ""
+    presenter.resumes_at, reader = place, None
     async for batch, seq, event in _events_of(call, run):
         if seq > place.cursor.seq:
             break
         if wanted.matches(event.channel, event.namespace):
+            reader = reader or call.data.threads.reader(run.thread_id, batch.generation)
+            if event.refers_to_messages:
+                event.data = msgspec.Raw(await reader.expand(bytes(event.data)))
             presenter.recall(batch, seq, event)
-            generation = batch.generation
-    if presenter.checkpoint:
-        state = await call.data.threads.reader(run.thread_id, generation).read(presenter.checkpoint)
-        presenter.values = msgspec.Raw(encode(show_values(state)))
+    if reader and presenter.checkpoint:
+        presenter.values = msgspec.Raw(encode(show_values(await reader.read(presenter.checkpoint))))
     return b"".join(part + b"\n" for part in presenter.messages.doubt())
 
 

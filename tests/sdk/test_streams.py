@@ -109,6 +109,7 @@ async def test_subgraphs_stream_only_when_asked(client):
 
 @pytest.mark.parametrize("agent", ["approval", "payer", "tools", "subgraph"])
 async def test_a_stream_resumes_after_any_frame(client, thread, agent):
+    await client.runs.wait(thread, "chat", input=say("an earlier turn"))
     stream = client.runs.stream(thread, agent, input=say("go"), stream_mode=MODES, stream_subgraphs=True)
     parts = await collect(stream)
 
