@@ -161,6 +161,7 @@ async def choose_version(call: Call, assistant_id: str, body: VersionChoice) -> 
 async def get_schemas(call: Call, assistant_id: str) -> Shown:
     """Get the JSON Schemas of an assistant's input, output, state and settings."""
     info = await _agent_of(call, assistant_id)
+    exact: Shown = info.details.get("schemas", {})
     return {
         "graph_id": info.id,
         "input_schema": info.input_schema,
@@ -168,7 +169,7 @@ async def get_schemas(call: Call, assistant_id: str) -> Shown:
         "state_schema": info.state_schema,
         "config_schema": info.config_schema,
         "context_schema": info.config_schema,
-    } | info.details.get("schemas", {})
+    } | exact
 
 
 @routes.add("GET /assistants/{assistant_id}/graph", Access.READ)

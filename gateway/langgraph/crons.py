@@ -59,7 +59,7 @@ async def create_cron(call: Call, body: CronCreate, thread_id: str | None = None
         schedule="",
         spec=RunSpec(agent_id="", user=call.data.scope.user),
         thread_id=thread_id,
-        thread_generation=thread and thread.generation,
+        thread_generation=thread.generation if thread else None,
         request={},
         owner=call.data.scope.user,
         created_at=now(),

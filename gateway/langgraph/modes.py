@@ -165,7 +165,7 @@ class RunPresenter:
                 task = decode(DIALECT.respell_data(event))
                 if task.get("triggers") and task["input"] == {}:
                     # The log does not repeat the state for each node that is given it.
-                    task["input"] = self._child_values.get(namespace, {}) if namespace else self.values
+                    task["input"] = self._child_values.get(namespace) if namespace else self.values
                 kind = "task" if "input" in task else "task_result"
                 return self._if("tasks", namespace, task) + self._debug(batch, namespace, kind, task)
             case "tools":

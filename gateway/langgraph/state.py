@@ -105,7 +105,7 @@ async def update_state(call: Call, thread_id: str, body: StateUpdate) -> Shown:
     checkpoint_id = body.starting_point
     values = {} if body.values is None and not (checkpoint_id or body.as_node) else body.values
     thread = await update_thread(call, thread_id, values=values, checkpoint_id=checkpoint_id, as_node=body.as_node)
-    made = reference(thread_id, thread.checkpoint and thread.checkpoint.id)
+    made = reference(thread_id, thread.checkpoint.id if thread.checkpoint else None)
     return {"checkpoint": made, "configurable": made, "checkpoint_id": made["checkpoint_id"]}
 
 

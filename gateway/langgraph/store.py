@@ -11,6 +11,7 @@ from gateway.routing import Call, Routes, json_response
 from threadwire.protocol.commands import Closed
 from threadwire.protocol.errors import NotSupported
 from threadwire.protocol.store import Label, Labels
+from threadwire.protocol.views import SearchItemsResponse
 
 routes = Routes()
 
@@ -52,7 +53,7 @@ async def delete_item(call: Call, body: store.StoreDeleteRequest) -> None:
 
 
 @routes.add("POST /store/items/search", Access.READ)
-async def search_items(call: Call, body: SdkItemSearch) -> store.SearchItemsResponse:
+async def search_items(call: Call, body: SdkItemSearch) -> SearchItemsResponse:
     """List the items under a prefix whose fields pass a filter, most recently written first."""
     _refuse_refresh(body.refresh_ttl)
     if body.query:

@@ -7,9 +7,8 @@ import msgspec
 from gateway.dialect import Dialect
 from gateway.langgraph.catalog import default_assistant_id
 from gateway.langgraph.messages import to_langchain
-from gateway.rest.runs import Run
-from gateway.rest.threads import Thread
 from threadwire.protocol.codec import decode
+from threadwire.protocol.views import Run, Thread
 
 
 class Unmarked(Dialect):

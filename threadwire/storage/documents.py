@@ -79,6 +79,7 @@ class Documents(Generic[D]):
         return stored[0], msgspec.json.decode(stored[1], type=self.kind)
 
     async def _put(self, document: D, old: D | None, read_stamp: bytes | None) -> bool:
+        terms: list[str]
         terms, arguments = self._describe(document, old)
         arguments |= {"body": encode(document), "owner": document.owner, "stamp": new_nonce(), "read_stamp": read_stamp}
         try:
