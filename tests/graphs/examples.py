@@ -18,7 +18,7 @@ from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.store.memory import InMemoryStore
-from langgraph.types import Send, interrupt
+from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 
 from tests.support import graphs
@@ -28,6 +28,8 @@ NAMES = [
     "gated", "interview", "fan_out", "nested_question", "delegating", "remembering", "blocking", "rich", "editing",
     "typed", "identity", "memory", "functional", "deltas", "transcript", "two_calls", "builder", "factory", "managed",
     "endless",
+    "unsaved",
+    "handing_over",
     "sent_calls",
     "eventful",
 ]  # fmt: skip
@@ -246,6 +248,16 @@ sent_calls = (
     .add_node("tools", ToolNode([do]))
     .add_conditional_edges("model", lambda state: [Send("tools", [call]) for call in state["messages"][-1].tool_calls])
 )
+
+_forgetful = chain(model=speak_sync).compile(checkpointer=False)
+unsaved = chain(child=_forgetful, threaded=lambda state: _forgetful.invoke(state)).compile(checkpointer=False)
+
+
+def hand_over(state):
+    return Command(graph=Command.PARENT, goto="second", update=state)
+
+
+handing_over = chain(first=chain(model=speak_sync, leave=hand_over).compile()).add_node("second", speak_sync)
 
 builder = chain(model=speaker(EchoModel()))
 

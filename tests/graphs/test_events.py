@@ -120,6 +120,14 @@ async def test_sync_nodes_and_subgraphs_stream_in_order(chat):
         assert len(on("lifecycle", events, "completed")) == 3
 
 
+@pytest.mark.parametrize("agent", ["unsaved", "handing_over"])
+async def test_a_subgraph_may_keep_no_checkpoints_or_leave_by_a_command(chat, agent):
+    events = await chat.run(agent, "hi")
+
+    assert await chat.texts() == ["hi", "echo: hi", "echo: echo: hi"]
+    assert len(on("lifecycle", events, "started")) + 1 == len(on("lifecycle", events, "completed"))
+
+
 async def test_a_burst_arrives_whole_and_in_order(chat):
     events = await chat.run("puppet", "count 3000")
 

@@ -21,6 +21,8 @@ async def test_schemas_show_the_graphs_types(chat):
 
     assert schemas["state_schema"]["required"] == ["count"]
     assert schemas["input_schema"]["properties"]["count"]["anyOf"][0]["type"] == "integer"
+    plain = (await chat.http.get("/agents/gated/schemas")).json()
+    assert plain["state_schema"]["properties"]["topic"]["type"] == "string"
     refused = await chat.socket.command("run.start", assistantId="typed", input=[1])
     assert refused["error"] == "invalid_argument"
 

@@ -1,10 +1,13 @@
 """What a worker publishes about a graph: its schemas and its drawing."""
 
 import logging
+import typing
 import warnings
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NotRequired, cast
 
+import typing_extensions
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel import Pregel
 from pydantic import TypeAdapter
@@ -46,16 +49,26 @@ def _schemas(name: str, graph: Graph) -> dict[str, Any]:
     makers: dict[str, Callable[[], Any]] = {
         "input_schema": graph.get_input_jsonschema,
         "output_schema": graph.get_output_jsonschema,
-        "state_schema": lambda: _state_schema(graph),
+        "state_schema": graph.get_output_jsonschema,
         "context_schema": graph.get_context_jsonschema,
     }
+    if isinstance(graph, CompiledStateGraph):
+        for key in makers:
+            declared = getattr(graph.builder, key)
+            if key == "state_schema" or typing.is_typeddict(declared):
+                makers[key] = partial(_schema_of, declared)
     return {key: _try(name, key, make) for key, make in makers.items()}
 
 
-def _state_schema(graph: Graph) -> dict[str, Any]:
-    if isinstance(graph, CompiledStateGraph):
-        return TypeAdapter(graph.builder.state_schema).json_schema()
-    return graph.get_output_jsonschema()
+def _schema_of(declared: Any) -> dict[str, Any]:
+    # Before Python 3.12, pydantic refuses the standard library's TypedDict.
+    if typing.is_typeddict(declared):
+        fields = {
+            key: kind if key in declared.__required_keys__ else NotRequired[kind]
+            for key, kind in typing.get_type_hints(declared).items()
+        }
+        declared = cast(Any, typing_extensions.TypedDict)(declared.__name__, fields)
+    return TypeAdapter(declared).json_schema()
 
 
 def _advisory(schema: dict[str, Any] | None, has_fields: bool) -> dict[str, Any]:

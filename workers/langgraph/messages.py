@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 import msgspec
@@ -66,7 +67,7 @@ def from_stored(stored: dict[str, Any]) -> BaseMessage:
 
 def plain_to_stored(item: Any) -> Any:
     """An entry of `messages` that no reducer has made a message of."""
-    if not isinstance(item, dict | tuple):
+    if not isinstance(item, dict | tuple | list):
         return item
     try:
         (stored,) = normalize_messages([item])
@@ -128,6 +129,8 @@ def _simplify(value: Any) -> Any:
             return dict(value)
         case deque():
             return list(value)
+        case PurePath() | tuple():
+            return str(value)
         case str():
             return str.__str__(value)
         case float():

@@ -16,6 +16,7 @@ from threadwire.protocol.errors import SetupError
 from workers.attempt import Attempt
 from workers.langgraph.config import run_config, run_context
 from workers.langgraph.description import describe
+from workers.langgraph.durability import allow_subgraphs_without_checkpoints
 from workers.langgraph.pool import Parts
 from workers.langgraph.records import Records
 from workers.langgraph.relay import Relay
@@ -42,6 +43,7 @@ class GraphRunner:
     async def prepare(self) -> None:
         # Sync nodes wait for their models in the default executor, which has only a few more threads than cores.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_THREADS, "graph"))
+        allow_subgraphs_without_checkpoints()
         agent_id = self.info.id
         config: Any = {"configurable": {"graph_id": agent_id, "assistant_id": agent_id}, "metadata": {}}
         runtime = partial(_ReadRuntime, access_context="assistants.read", store=InMemoryStore())
