@@ -21,11 +21,7 @@ if args.checkpoints then
 end
 
 touch(thread)
-if args.metadata then
-  charge(thread, #args.metadata - redis.call('HSTRLEN', thread.key, 'metadata'))
-  update(thread, {metadata = args.metadata, revision = thread.revision + 1})
-  replace_terms(thread, 'terms', args.terms)
-end
+if args.metadata then replace_metadata(thread, args.metadata, args.terms) end
 if args.checkpoints then
   write_state(thread)
   update(thread, {values_seq = emit(thread, args.events, args.event_count)})

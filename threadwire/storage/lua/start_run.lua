@@ -62,8 +62,12 @@ else
   run = open_run(args.tenant, run.id)
 end
 local described = describe_run(run, '{"agent_id":""}')
--- Merging into users' JSON is the caller's job.
 for _, term in ipairs(words(args.label_terms)) do
-  if not string.find(thread_terms, term, 1, true) then return with_field(described, 'unlabelled', 1) end
+  if not string.find(thread_terms, term, 1, true) then
+    -- Merging into users' JSON is the caller's job.
+    if read_field(thread, 'metadata') ~= '{}' then return with_field(described, 'unlabelled', 1) end
+    replace_metadata(thread, args.labels, thread_terms .. ' ' .. args.label_terms)
+    break
+  end
 end
 return described

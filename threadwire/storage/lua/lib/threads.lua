@@ -67,6 +67,12 @@ local function replace_terms(thread, field, terms)
   charge(thread, (#new - #old) * TERM_BYTES)
 end
 
+local function replace_metadata(thread, metadata, terms)
+  charge(thread, #metadata - redis.call('HSTRLEN', thread.key, 'metadata'))
+  update(thread, {metadata = metadata, revision = thread.revision + 1})
+  replace_terms(thread, 'terms', terms)
+end
+
 local function listed_terms(thread)
   return words(table.concat({
     'all status=' .. thread.status, read_field(thread, 'terms') or '', read_field(thread, 'value_terms') or '',
