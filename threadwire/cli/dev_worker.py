@@ -10,7 +10,7 @@ import sys
 from msgspec.structs import replace
 
 from threadwire.cli.main import execute
-from threadwire.cli.service import adopt_litellm_logs, prepare_process
+from threadwire.cli.service import adopt_litellm_logs, prepare_process, settle_heap
 from threadwire.settings import Settings
 from workers.loading import load_runners
 from workers.worker import serve
@@ -27,6 +27,7 @@ async def run(parent: socket.socket) -> None:
         parent.sendall(json.dumps([runner.info.id for runner in runners]).encode() + b"\n")
         if not parent.recv(1):
             return
+    settle_heap()
     await serve(settings, runners)
 
 

@@ -1,6 +1,7 @@
 """What every long-running process does first."""
 
 import contextlib
+import gc
 import logging
 import os
 import resource
@@ -11,12 +12,20 @@ from workers.config import suggest
 
 # Linux's usual ceiling, then macOS's, which reports an unlimited hard limit but refuses to grant it.
 OPEN_FILE_LIMITS = (1 << 20, 10_240)
+# Python's default of 700 has it search for cycles several times in each run.
+OBJECTS_BETWEEN_COLLECTIONS = 5000
 
 
 def prepare_process(settings: Settings) -> None:
     set_up_logging(settings)
     _name_misspelt_settings()
     raise_open_file_limit()
+
+
+def settle_heap() -> None:
+    """Call once the imports are done. They last, and every stream would wait while a full collection walked them."""
+    gc.freeze()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def set_up_logging(settings: Settings) -> None:

@@ -16,7 +16,7 @@ from threadwire.cli.options import add_settings, read_settings
 from threadwire.cli.private_redis import PrivateRedis
 from threadwire.cli.project import Project
 from threadwire.cli.reloader import Reloader, race
-from threadwire.cli.service import raise_open_file_limit, set_up_logging
+from threadwire.cli.service import raise_open_file_limit, set_up_logging, settle_heap
 from threadwire.settings import PREFIX, Settings
 
 logger = logging.getLogger("threadwire.dev")
@@ -56,6 +56,7 @@ async def _serve(settings: Settings, redis: PrivateRedis, reloader: Reloader) ->
     from gateway.server import listen, serve
     from threadwire.storage import Storage
 
+    settle_heap()
     with listen(settings) as listener:
         settings = replace(settings, port=listener.getsockname()[1])
         await asyncio.to_thread(redis.wait_ready)

@@ -3,7 +3,7 @@
 import argparse
 
 from threadwire.cli.options import add_settings, read_settings
-from threadwire.cli.service import prepare_process
+from threadwire.cli.service import prepare_process, settle_heap
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,4 +18,5 @@ async def run(args: argparse.Namespace) -> None:
     settings = read_settings(args)
     prepare_process(settings)
     await wait_for_redis(settings)
+    settle_heap()
     await serve(settings)

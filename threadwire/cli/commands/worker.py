@@ -3,7 +3,7 @@
 import argparse
 
 from threadwire.cli.options import add_settings, read_settings
-from threadwire.cli.service import adopt_litellm_logs, prepare_process
+from threadwire.cli.service import adopt_litellm_logs, prepare_process, settle_heap
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,4 +21,5 @@ async def run(args: argparse.Namespace) -> None:
     runners = await load_runners(settings)
     adopt_litellm_logs()
     await wait_for_redis(settings)
+    settle_heap()
     await serve(settings, runners)
