@@ -57,13 +57,13 @@ SHAPES = {
     # Unpaced: the most tokens a second.
     "burst": Shape(threads=8, tokens=2000, seconds=2),
     # Models' real pace: the cost and delay of a token.
-    "chat": Shape(threads=20, tokens=250, rate=50),
+    "chat": Shape(threads=20, tokens=250, rate=50, timeout=40),
     # One long conversation: how a turn's cost grows.
     "long": Shape(turns=200, tokens=20),
     # One thread, many watchers: the cost of a delivery.
     "fanout": Shape(watchers=1000, tokens=250, rate=50),
     # Tokens from a provider, over HTTP: the whole path's cost.
-    "model": Shape(threads=20, tokens=250, rate=50),
+    "model": Shape(threads=20, tokens=250, rate=50, timeout=40),
     # Runs that all wait on a provider at once.
     "waiting": Shape(threads=1000, together=True),
 }

@@ -109,11 +109,7 @@ def most_streams(server: Server, transport: str, delay_ms: float, guess: int) ->
         step = sample(server, "chat", transport, threads=STREAM_COUNTS[index])
         if "fault" in step:
             return step
-        if (
-            step["delay_ms_p99"] <= delay_ms
-            and step["stream_tokens_per_s_p1"] >= LEAST_SHARE_OF_PACE * step["rate"]
-            and step["most_streaming"] == step["threads"]
-        ):
+        if keeps_pace(step) and step["delay_ms_p99"] <= delay_ms:
             held, index = step, index + 1
         else:
             not_held, index = step, index - 1
@@ -123,9 +119,16 @@ def most_streams(server: Server, transport: str, delay_ms: float, guess: int) ->
 def at_one_core(server: Server, transport: str, guess: int) -> Sample:
     """The `model` scenario with the streams that keep about one core busy, tried after 20 and then from `guess`."""
     step = light = sample(server, "model", transport)
-    while "fault" not in step and step["cores"] < BUSY_CORES and step["threads"] < STREAM_COUNTS[-1]:
+    while keeps_pace(step) and step["cores"] < BUSY_CORES and step["threads"] < STREAM_COUNTS[-1]:
         streams = max(guess, round(step["threads"] / step["cores"]))
         step = sample(server, "model", transport, threads=min(streams, STREAM_COUNTS[-1]))
     # No server is marked down for doing better under the lighter load.
-    best = step if "fault" in step else max(step, light, key=lambda got: got["figure"])
-    return best | {"figure_at_20": light.get("figure")}
+    best = max(step, light, key=lambda got: got.get("figure", 0))
+    return best | {"figure_at_20": light.get("figure")} | ({"fault": step["fault"]} if "fault" in step else {})
+
+
+def keeps_pace(got: Sample) -> bool:
+    """Whether all the streams ran at once, each at about its pace."""
+    if "fault" in got or got["most_streaming"] < got["threads"]:
+        return False
+    return bool(got["stream_tokens_per_s_p1"] >= LEAST_SHARE_OF_PACE * got["rate"])
