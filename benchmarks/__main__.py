@@ -22,8 +22,8 @@ from benchmarks.scenarios import (
     SCENARIOS,
     TRANSPORTS,
     Sample,
-    at_one_core,
     most_streams,
+    on_one_core,
     sample,
     transport_of,
 )
@@ -31,7 +31,8 @@ from benchmarks.servers import Server, model_provider, threadwire
 from tests.support.stack import environment
 from threadwire.protocol.errors import SetupError
 
-FIRST_GUESS_OF_STREAMS = {"graph": 100, "native": 400}
+# Where the search for the most streams begins in the first round, if not at 20. It only saves time.
+FIRST_GUESSES = {("graph", "chat"): 100, ("native", "chat"): 400, ("native", "model"): 300, ("litellm", "model"): 30}
 
 
 class Benchmark:
@@ -69,10 +70,10 @@ class Benchmark:
 
     def _sample(self, name: str, server: Server, scenario: str, transport: str) -> Sample:
         earlier = [got["threads"] for got in self._so_far(name, scenario) if "threads" in got]
+        guess = earlier[-1] if earlier else FIRST_GUESSES.get((name, scenario), 20)
         if scenario == "model":
-            return at_one_core(server, transport, earlier[-1] if earlier else 0)
+            return on_one_core(server, transport, guess, is_peer=name in PEERS)
         if scenario == "chat" and name in OURS:
-            guess = earlier[-1] if earlier else FIRST_GUESS_OF_STREAMS[name]
             return most_streams(server, transport, self._delay_allowed(transport), guess)
         return sample(server, scenario, transport)
 

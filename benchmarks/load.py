@@ -29,6 +29,8 @@ from benchmarks.token_agent import Tokens
 from threadwire import Message, TextDelta
 from threadwire.cli.service import raise_open_file_limit
 
+CONVERSATION_SECONDS = 180
+
 Frames = AsyncIterator[Any]
 decode = msgspec.json.Decoder().decode
 
@@ -102,7 +104,8 @@ class Load:
         until = time.monotonic() + self.shape.seconds
         while True:
             try:
-                await self.converse()
+                async with asyncio.timeout(CONVERSATION_SECONDS):
+                    await self.converse()
             except (aiohttp.ClientError, OSError, Refused) as error:
                 self.faults.append(f"{type(error).__name__}: {error}")
             if time.monotonic() >= until:
@@ -230,10 +233,13 @@ async def sse_frames(response: aiohttp.ClientResponse) -> Frames:
                 yield decode(line[5:])
 
 
+def with_children(pids: tuple[int, ...]) -> set[psutil.Process]:
+    return {member for root in map(psutil.Process, pids) for member in (root, *root.children(recursive=True))}
+
+
 def cpu_seconds(pids: tuple[int, ...]) -> float:
-    roots = [psutil.Process(pid) for pid in pids]
     total = 0.0
-    for process in {member for root in roots for member in (root, *root.children(recursive=True))}:
+    for process in with_children(pids):
         with contextlib.suppress(psutil.NoSuchProcess):
             total += sum(process.cpu_times()[:4])
     return total
@@ -251,7 +257,9 @@ async def measure(target: Target, transport: str, shape: Shape) -> dict[str, Any
     async with aiohttp.ClientSession(
         # uvicorn closes an idle connection after 5 s, which would now and then cross with a request.
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2),
-        timeout=aiohttp.ClientTimeout(total=None, sock_read=Shape.timeout + shape.timeout),
+        # aiohttp would set a timer anew for every token.
+        timeout=aiohttp.ClientTimeout(),
+        cookie_jar=aiohttp.DummyCookieJar(),
         headers={"authorization": f"Bearer {target.key}"} if target.key else None,
         read_bufsize=2**22,
     ) as http:

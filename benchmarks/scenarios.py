@@ -1,5 +1,6 @@
 """What each scenario measures, and how one sample of it is taken."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,17 +8,16 @@ from typing import Any
 import uvloop
 
 from benchmarks.load import SHAPES, measure
-from benchmarks.servers import Server
+from benchmarks.servers import Server, confined_to_one_core
 
 OURS = {"graph": "Same graph", "native": "Native agent", "litellm": "LiteLLM agent"}
 PEERS = {"aegra": "Aegra", "langgraph": "langgraph dev", "nchan": "Nchan"}
 TRANSPORTS = {"ws": "WebSocket", "sse": "SSE"}
 AGENT_SERVERS = ("aegra", "langgraph", "graph", "native")
 
-STREAM_COUNTS = (20, 50, 75, 100, 150, 200, 300, 400, 500, 600, 800, 1000)
+STREAM_COUNTS = (20, 30, 50, 75, 100, 150, 200, 300, 400, 600, 800, 1000)
 # A token's delay counts from when it was made, so a server that starves its agents would show none.
 LEAST_SHARE_OF_PACE = 0.9
-BUSY_CORES = 0.75
 
 Sample = dict[str, Any]
 """One measurement: its `server`, `scenario` and `transport`, a `figure`, and a `fault` if it does not count."""
@@ -101,30 +101,45 @@ def sample(server: Server, name: str, transport: str, **sizes: int) -> Sample:
 
 
 def most_streams(server: Server, transport: str, delay_ms: float, guess: int) -> Sample:
-    """The most streams that run at once, at their pace and within `delay_ms`. The search starts from `guess`."""
-    held: Sample = {"figure": 0}
-    not_held = None
-    index = STREAM_COUNTS.index(guess or STREAM_COUNTS[0])
-    while 0 <= index < len(STREAM_COUNTS) and not (held["figure"] and not_held):
-        step = sample(server, "chat", transport, threads=STREAM_COUNTS[index])
-        if "fault" in step:
-            return step
-        if keeps_pace(step) and step["delay_ms_p99"] <= delay_ms:
+    """`chat` with the most streams that keep their pace within `delay_ms`."""
+    held, not_held = _search(
+        lambda streams: sample(server, "chat", transport, threads=streams),
+        lambda got: keeps_pace(got) and got["delay_ms_p99"] <= delay_ms,
+        guess,
+    )
+    if not_held and "fault" in not_held:
+        return not_held
+    return (held or {"figure": 0}) | {"delay_ms_allowed": delay_ms, "not_held": not_held}
+
+
+def on_one_core(server: Server, transport: str, guess: int, *, is_peer: bool) -> Sample:
+    """`model` with the most streams that keep their pace when all the server's processes share one core."""
+    take = functools.cache(lambda streams: sample(server, "model", transport, threads=streams))
+    with confined_to_one_core(server.target.pids):
+        light = take(STREAM_COUNTS[0])
+        held, not_held = _search(take, keeps_pace, guess if keeps_pace(light) else STREAM_COUNTS[0])
+    # A peer is credited with its best step, even one in which it fell behind.
+    steps = [got for got in (light, held, not_held if is_peer else None) if got]
+    best = max(steps, key=lambda got: got.get("figure", 0))
+    if not_held and "fault" in not_held:
+        best = best | {"fault": not_held["fault"]}
+    return best | {"figure_at_20": light.get("figure")}
+
+
+def _search(
+    take: Callable[[int], Sample], holds: Callable[[Sample], bool], guess: int
+) -> tuple[Sample | None, Sample | None]:
+    """Step up or down from `guess` to the last count of streams that holds, and the first that does not."""
+    held = not_held = None
+    index = STREAM_COUNTS.index(guess)
+    while 0 <= index < len(STREAM_COUNTS) and not (held and not_held):
+        if holds(step := take(STREAM_COUNTS[index])):
             held, index = step, index + 1
+        elif "fault" in step:
+            return held, step
         else:
             not_held, index = step, index - 1
-    return held | {"delay_ms_allowed": delay_ms, "not_held": not_held}
-
-
-def at_one_core(server: Server, transport: str, guess: int) -> Sample:
-    """The `model` scenario with the streams that keep about one core busy, tried after 20 and then from `guess`."""
-    step = light = sample(server, "model", transport)
-    while keeps_pace(step) and step["cores"] < BUSY_CORES and step["threads"] < STREAM_COUNTS[-1]:
-        streams = max(guess, round(step["threads"] / step["cores"]))
-        step = sample(server, "model", transport, threads=min(streams, STREAM_COUNTS[-1]))
-    # No server is marked down for doing better under the lighter load.
-    best = max(step, light, key=lambda got: got.get("figure", 0))
-    return best | {"figure_at_20": light.get("figure")} | ({"fault": step["fault"]} if "fault" in step else {})
+    return held, not_held
 
 
 def keeps_pace(got: Sample) -> bool:

@@ -1,17 +1,20 @@
 """What the benchmark needs of any server, and Threadwire set up as one."""
 
 import http.client
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.load import Target
+import psutil
+
+from benchmarks.load import Target, with_children
 from tests.support.stack import THREADWIRE, Stack, environment, free_port
 from tests.support.waiting import block_until
 from threadwire.cli import tether
@@ -50,6 +53,26 @@ def running(command: Sequence[Any], log: Path, ready: Callable[[], object], **op
         yield process.pid
     finally:
         tether.stop(process, patience=5)
+
+
+@contextmanager
+def confined_to_one_core(pids: tuple[int, ...]) -> Iterator[None]:
+    if sys.platform != "linux":
+        raise SetupError("the `model` scenario needs Linux, to keep a server on one core")
+
+    def allow(cores: set[int]) -> None:
+        for process in with_children(pids):
+            with suppress(psutil.NoSuchProcess):
+                for thread in process.threads():
+                    with suppress(ProcessLookupError):
+                        os.sched_setaffinity(thread.id, cores)
+
+    every_core = os.sched_getaffinity(0)
+    allow({max(every_core)})
+    try:
+        yield
+    finally:
+        allow(every_core)
 
 
 def seconds_to_enter(context: Any) -> float:
