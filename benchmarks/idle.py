@@ -18,6 +18,7 @@ from redis import Redis
 from websockets.asyncio.client import connect
 
 from tests.support.stack import Stack
+from tests.support.waiting import wait_until
 from tests.support.wire import Socket, event_id, new_thread, say, streamed_text
 from threadwire.cli.service import raise_open_file_limit
 from threadwire.protocol.ids import Scope
@@ -41,7 +42,7 @@ class Client:
         self._subscription = (await (await self._connect()).subscribe())["subscriptionId"]
 
     async def resume(self) -> bool:
-        """Reconnect, and say whether the next turn arrives whole."""
+        """Reconnect, and say whether the turn that was missed arrives whole."""
         socket = await self._connect()
         cursor = {"lastEventId": event_id(self._last), "subscriptions": [self._subscription]}
         return (await socket.result("subscription.reconnect", **cursor))["restored"] and await self.read_turn()
@@ -65,7 +66,9 @@ def batches(clients: list[Client], size: int = 100) -> Iterable[list[Client]]:
 async def measure(stack: Stack, sockets: int, seconds: float) -> dict[str, float]:
     key = stack.cli("keys", "create", "--tenant", TENANT).stdout.strip()
     clients = [Client(stack, key) for _ in range(FEW + sockets)]
-    gateway = psutil.Process(stack.gateway.pid)
+
+    def cpu_seconds() -> float:
+        return sum(psutil.Process(stack.gateway.pid).cpu_times()[:2])
 
     async with Storage.open(stack.settings) as storage:
         runs = storage.tenant(Scope(TENANT)).runs
@@ -74,6 +77,9 @@ async def measure(stack: Stack, sockets: int, seconds: float) -> dict[str, float
             spec = RunSpec(agent_id="echo", input=say(TEXT))
             await asyncio.gather(*(runs.start(client.thread, spec, create_thread=True) for client in some))
 
+        async def all_ended() -> bool:
+            return (await storage.queue.outcomes()).get("success") == 2 * len(clients)
+
         async def settle(some: list[Client]) -> tuple[int, int]:
             """Have each client watch one turn. Gives the gateway's memory, and Redis's connections."""
             for batch in batches(some):
@@ -81,23 +87,24 @@ async def measure(stack: Stack, sockets: int, seconds: float) -> dict[str, float
                 await start_turns(batch)
                 assert all(await asyncio.gather(*(client.read_turn() for client in batch)))
             with Redis.from_url(stack.redis_url) as redis:
-                return gateway.memory_info().rss, len(redis.client_list())
+                return psutil.Process(stack.gateway.pid).memory_info().rss, len(redis.client_list())
 
         memory_for_few, connections_for_few = await settle(clients[:FEW])
         memory, connections = await settle(clients[FEW:])
         # A gateway keeps what it last delivered for two seconds.
         await asyncio.sleep(min(seconds, 3))
-        cpu_before = sum(gateway.cpu_times()[:2])
+        cpu_before = cpu_seconds()
         await asyncio.sleep(seconds)
-        cpu = sum(gateway.cpu_times()[:2]) - cpu_before
+        cpu = cpu_seconds() - cpu_before
 
         stack.gateway.kill()
         for batch in batches(clients):
             await start_turns(batch)
+        await wait_until(all_ended, timeout=PATIENCE_SECONDS)
         await asyncio.to_thread(stack.gateway.restart)
-        began = time.monotonic()
+        began, cpu_at_start = time.monotonic(), cpu_seconds()
         recovered = await asyncio.gather(*(client.resume() for client in clients), return_exceptions=True)
-        recovery_seconds = time.monotonic() - began
+        recovery_seconds, recovery_cpu = time.monotonic() - began, cpu_seconds() - cpu_at_start
 
     for client in clients:
         client.socket.websocket.transport.abort()
@@ -109,8 +116,9 @@ async def measure(stack: Stack, sockets: int, seconds: float) -> dict[str, float
         "redis_connections_for_ten": connections_for_few,
         "redis_connections": connections,
         "reconnect_seconds": round(recovery_seconds, 1),
-        "reconnect_gateway_cpu_seconds": round(sum(psutil.Process(stack.gateway.pid).cpu_times()[:2]), 1),
-        "reconnects_with_loss": sum(outcome is not True for outcome in recovered),
+        "reconnect_gateway_cpu_seconds": round(recovery_cpu, 1),
+        "reconnects_with_loss": recovered.count(False),
+        "reconnects_failed": sum(isinstance(outcome, Exception) for outcome in recovered),
     }
 
 
@@ -123,7 +131,7 @@ def main() -> None:
     with Stack(no_auth=False) as stack:
         figures = uvloop.run(measure(stack, args.sockets, args.seconds))
     print(json.dumps(figures, indent=2))
-    raise SystemExit(bool(figures["reconnects_with_loss"]))
+    raise SystemExit(bool(figures["reconnects_with_loss"] or figures["reconnects_failed"]))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ def figures(command):
 
 def test_idle_sockets_share_redis_connections_and_recover_together():
     measured = figures("benchmarks.idle --sockets 100 --seconds 0.1")
-    assert measured["reconnects_with_loss"] == 0
+    assert measured["reconnects_with_loss"] == measured["reconnects_failed"] == 0
     assert measured["redis_connections"] == measured["redis_connections_for_ten"]
 
 
