@@ -9,6 +9,7 @@ import argparse
 import asyncio
 import json
 import time
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,10 +17,11 @@ import psutil
 import uvloop
 from redis import Redis
 from websockets.asyncio.client import connect
+from websockets.exceptions import WebSocketException
 
 from tests.support.stack import Stack
 from tests.support.waiting import wait_until
-from tests.support.wire import Socket, event_id, new_thread, say, streamed_text
+from tests.support.wire import CHANNELS, event_id, is_terminal, new_thread, say, streamed_text
 from threadwire.cli.service import raise_open_file_limit
 from threadwire.protocol.ids import Scope
 from threadwire.protocol.runs import RunSpec
@@ -28,42 +30,57 @@ from threadwire.storage import Storage
 TENANT = "benchmark"
 FEW = 10
 TEXT = "one two three"
-PATIENCE_SECONDS = 300
+PATIENCE_SECONDS = 600
 
 
 class Client:
     def __init__(self, stack: Stack, key: str) -> None:
         self.thread = new_thread()
+        self.retries: list[str] = []
         self._url = f"{stack.ws_url}/threads/{self.thread}/stream"
         self._key = key
         self._last: dict[str, Any] = {}
 
     async def subscribe(self) -> None:
-        self._subscription = (await (await self._connect()).subscribe())["subscriptionId"]
+        self._subscription = (await self._open("subscription.subscribe", channels=CHANNELS))["subscriptionId"]
 
     async def resume(self) -> bool:
-        """Reconnect, and say whether the turn that was missed arrives whole."""
-        socket = await self._connect()
+        """Reconnect, and say whether the turn that was missed arrives whole. Like any client, it retries."""
         cursor = {"lastEventId": event_id(self._last), "subscriptions": [self._subscription]}
-        return (await socket.result("subscription.reconnect", **cursor))["restored"] and await self.read_turn()
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            while True:
+                try:
+                    return (await self._open("subscription.reconnect", **cursor))["restored"] and await self.read_turn()
+                except (WebSocketException, OSError) as error:
+                    self.retries.append(type(error).__name__)
+                    self.websocket.transport.abort()
+                await asyncio.sleep(1)
 
     async def read_turn(self) -> bool:
-        events, first = await self.socket.until(), self._last.get("seq", 0) + 1
-        self._last = events[-1]
+        events = [await self._receive()]
+        while not is_terminal(events[-1]):
+            events.append(await self._receive())
+        first, self._last = self._last.get("seq", 0) + 1, events[-1]
         in_order = [event["seq"] for event in events] == list(range(first, first + len(events)))
         return in_order and streamed_text(events) == TEXT
 
-    async def _connect(self) -> Socket:
-        options: dict[str, Any] = {"proxy": None, "ping_interval": None, "open_timeout": PATIENCE_SECONDS}
-        self.socket = Socket(await connect(self._url, additional_headers={"x-api-key": self._key}, **options))
-        return self.socket
+    async def _open(self, method: str, **params: Any) -> Any:
+        options: dict[str, Any] = {"proxy": None, "ping_interval": None, "open_timeout": None}
+        self.websocket = await connect(self._url, additional_headers={"x-api-key": self._key}, **options)
+        await self.websocket.send(json.dumps({"id": 1, "method": method, "params": params}))
+        return (await self._receive())["result"]
+
+    async def _receive(self) -> Any:
+        if (frame := json.loads(await self.websocket.recv()))["type"] == "error":
+            raise ConnectionRefusedError(frame["message"])
+        return frame
 
 
 def batches(clients: list[Client], size: int = 100) -> Iterable[list[Client]]:
     return (clients[start : start + size] for start in range(0, len(clients), size))
 
 
-async def measure(stack: Stack, sockets: int, seconds: float) -> dict[str, float]:
+async def measure(stack: Stack, sockets: int, seconds: float) -> dict[str, Any]:
     key = stack.cli("keys", "create", "--tenant", TENANT).stdout.strip()
     clients = [Client(stack, key) for _ in range(FEW + sockets)]
 
@@ -107,7 +124,7 @@ async def measure(stack: Stack, sockets: int, seconds: float) -> dict[str, float
         recovery_seconds, recovery_cpu = time.monotonic() - began, cpu_seconds() - cpu_at_start
 
     for client in clients:
-        client.socket.websocket.transport.abort()
+        client.websocket.transport.abort()
     return {
         "sockets": sockets,
         "empty_gateway_mb": round(memory_for_few / 1e6),
@@ -117,6 +134,7 @@ async def measure(stack: Stack, sockets: int, seconds: float) -> dict[str, float
         "redis_connections": connections,
         "reconnect_seconds": round(recovery_seconds, 1),
         "reconnect_gateway_cpu_seconds": round(recovery_cpu, 1),
+        "reconnect_retries": Counter(cause for client in clients for cause in client.retries),
         "reconnects_with_loss": recovered.count(False),
         "reconnects_failed": sum(isinstance(outcome, Exception) for outcome in recovered),
     }

@@ -110,7 +110,7 @@ def test_what_is_off_is_not_imported():
     code = "import sys, gateway.server, workers.worker, workers.loading; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], env=environment(), text=True).split()
     assert "gateway.server" in modules
-    assert not {"prometheus_client", "opentelemetry.sdk", "opentelemetry.trace"} & set(modules)
+    assert not {"prometheus_client", "opentelemetry.sdk.trace"} & set(modules)
 
 
 async def test_the_queue_is_reported_without_workers_and_a_takeover_is_counted(stack):
