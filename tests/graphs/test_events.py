@@ -110,6 +110,7 @@ async def test_a_graph_that_a_tool_runs_names_the_call_as_its_cause(chat):
     called, deeper = (start["cause"] for start in on("lifecycle", events, "started"))
     assert called == {"type": "toolCall", "toolCallId": on("tools", events)[0]["toolCallId"]}
     assert deeper["type"] == "edge"
+    assert on("lifecycle", events, "started")[0]["graphName"] == "add"
     assert (await chat.texts())[-1] == "echo: echo: 2+3"
 
 

@@ -54,7 +54,7 @@ class Narrator:
     def graph_event(self, namespace: Namespace, mode: str, data: Any, call: Call | None) -> None:
         """An event of LangGraph's stream. `call` is the tool call within which it happened."""
         if namespace and namespace not in self._names:
-            self._start_child(namespace, data if mode == "checkpoints" else {}, call)
+            self._start_child(namespace, call)
         if mode == "tasks":
             self._task_result(namespace, data) if "result" in data else self._task_start(namespace, data)
         elif mode == "updates":
@@ -165,12 +165,12 @@ class Narrator:
                 values = self._shown(_as_values(part))
                 self._emit("updates", {"node": node, "values": values}, namespace, node)
 
-    def _start_child(self, namespace: Namespace, first_event: Any, call: Call | None) -> None:
+    def _start_child(self, namespace: Namespace, call: Call | None) -> None:
         anchor = _anchor(namespace)
         name, cause = anchor.partition(":")[0], self._causes.get(anchor)
         # A graph that a tool's own graph runs has the cause of its task there.
         if call and len(_named(namespace)) == len(_named(call.namespace)) + 1:
-            name, cause = _agent_name(first_event) or call.name, {"type": "toolCall", "toolCallId": call.id}
+            name, cause = call.name, {"type": "toolCall", "toolCallId": call.id}
         self._names[namespace] = name
         self._children.setdefault(anchor, []).append(namespace)
         self._attempt.announce_child(namespace, name, "started", **({"cause": cause} if cause else {}))
@@ -209,12 +209,6 @@ def _anchor(namespace: Namespace) -> str:
 
 def _as_values(update: Any) -> dict[str, Any]:
     return update if isinstance(update, dict) else {} if update is None else {ROOT_VALUE: update}
-
-
-def _agent_name(checkpoint_event: dict[str, Any]) -> str | None:
-    """The name that LangChain's `create_agent` was given."""
-    name = checkpoint_event.get("config", {}).get("metadata", {}).get("lc_agent_name")
-    return name if isinstance(name, str) else None
 
 
 def _result_of(call: Call, output: Any) -> ToolMessage:
