@@ -102,7 +102,7 @@ class QuotaKeeper:
                 del self._connections[name]
             if limit is not None:
                 with contextlib.suppress(Unavailable):
-                    await self._count(name)
+                    await self._flights.share(("connections", name), lambda: self._report_closed(name))
 
     async def renew_connections(self, find_tenant: Callable[[str], Awaitable[Tenant | None]]) -> None:
         """Call it well within every `LAPSE_SECONDS`."""
@@ -172,6 +172,12 @@ class QuotaKeeper:
         taken, wait_ms = await self._run(_TAKE_REQUESTS, name, per_minute=requests.per_minute, wanted=wanted)
         requests.in_hand += taken
         requests.next_at = time.monotonic() + wait_ms / 1000
+
+    async def _report_closed(self, name: str) -> None:
+        reported = None
+        while reported is None or self._connections[name] < reported:
+            reported = self._connections[name]
+            await self._count(name)
 
     async def _count(self, name: str, limit: int | None = None) -> Any:
         count, lasts_ms = self._connections[name], LAPSE_SECONDS * 1000
