@@ -4,7 +4,7 @@ import contextlib
 import subprocess
 import tempfile
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import redis
 from redis.backoff import NoBackoff
@@ -21,6 +21,12 @@ SENTINEL_PASSWORD = "watch&word"
 MASTER = "main"
 
 
+def tls_files(home):
+    """One self-signed certificate serves as the authority's, every server's and every client's."""
+    certificate = str(home / "certificate.pem")
+    return {"ssl_ca_certs": certificate, "ssl_certfile": certificate, "ssl_keyfile": str(home / "key.pem")}
+
+
 class Server(Signals):
     """`command` sends it one, and `info` reads a section of INFO."""
 
@@ -31,7 +37,7 @@ class Server(Signals):
         self._flags = flags
         certificate = home / "certificate.pem"
         common = [
-            f"bind 127.0.0.1\nport 0\ntls-port {self.port}\ntls-replication yes\ntls-auth-clients no",
+            f"bind 127.0.0.1\nport 0\ntls-port {self.port}\ntls-replication yes",
             f'tls-cert-file "{certificate}"\ntls-ca-cert-file "{certificate}"\ntls-key-file "{home / "key.pem"}"',
             f"requirepass {password}",
         ]
@@ -41,7 +47,7 @@ class Server(Signals):
             self.port,
             password=password,
             ssl=True,
-            ssl_ca_certs=str(certificate),
+            **tls_files(home),
             protocol=2,
             decode_responses=True,
             socket_timeout=TIMEOUT,
@@ -80,7 +86,7 @@ class Servers(contextlib.ExitStack):
             request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
             files = ["-keyout", "key.pem", "-out", "certificate.pem"]
             subprocess.run([*request.split(), *files], cwd=self.home, check=True, capture_output=True)
-            self.query = f"ssl_ca_certs={quote(str(self.home / 'certificate.pem'))}"
+            self.query = urlencode(tls_files(self.home))
             self.set_up()
             failing.pop_all()
         return self

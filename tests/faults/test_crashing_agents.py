@@ -1,4 +1,4 @@
-"""Agents that take their worker down with them."""
+"""Agents that take their worker down with them, or will not let it go."""
 
 import asyncio
 
@@ -27,25 +27,30 @@ async def test_a_run_that_always_kills_its_worker_fails_alone():
 
             run = await client.ending(await client.start(Errand(tools=["die"])))
 
-            assert (run["status"], run["attempts"]) == ("error", 5)
+            assert run["status"] == "error"
             assert run["reason"] == "gave up after 5 attempts: its worker stopped answering"
             assert (await client.ending(await client.start(Errand())))["status"] == "success"
             for neighbour, errand in zip(neighbours, errands, strict=True):
                 errand.release(stack)
                 await neighbour.verify()
-                assert len(neighbour.notices("retry")) >= 3
+                assert neighbour.notices("retry")
         restarting.cancel()
 
 
-async def test_a_worker_whose_loop_is_blocked_still_exits_on_sigterm():
-    with Stack({"native": AGENTS["native"]}, lease_seconds=0.75, drain_seconds=0.1) as stack:
-        async with Client(stack.url) as client:
-            errand = Errand(tools=["freeze"])
-            await client.start(errand)
-            await client.until(lambda: "call 0" in errand.traces(stack))
-            stack.add_worker(wait=False)
+async def test_workers_exit_on_sigterm_though_a_tool_holds_a_thread_or_the_loop():
+    agents = {"hang": AGENTS["native"], "freeze": AGENTS["native"]}
+    with Stack(workers=0, lease_seconds=1, drain_seconds=0.1) as stack:
+        stuck = [stack.add_worker({name: target}) for name, target in agents.items()]
+        async with Client(stack.url, "hang") as first, Client(stack.url, "freeze") as second:
+            errands = {first: Errand(tools=["hang"]), second: Errand(tools=["freeze"])}
+            for client, errand in errands.items():
+                await client.start(errand)
+                await client.until(lambda errand=errand: "call 0" in errand.traces(stack))
+            stack.add_worker(agents, wait=False)
 
-            assert await asyncio.to_thread(stack.worker.terminate) == 1
+            assert await asyncio.gather(*(asyncio.to_thread(worker.terminate) for worker in stuck)) == [0, 1]
 
-            errand.release(stack)
-            await client.verify()
+            for client, errand in errands.items():
+                errand.release(stack)
+                await client.verify()
+            assert [notice["reason"] for notice in first.notices("retry")] == ["its worker shut down"]

@@ -87,8 +87,8 @@ async def test_a_claim_whose_reply_an_outage_took_costs_no_attempt(stack):
         await client.until(lambda: client.events, "the claim")
         stack.redis.kill()
         async with api(stack.gateway, stack.login) as http:
-            for _ in range(2):
-                assert (await http.get("/ready")).status_code == 503
+            # This takes as long as the workers' claims take to give up.
+            assert (await http.get("/ready")).status_code == 503
         for worker in stack.workers:
             worker.proxy.lose_reply = None
         await asyncio.to_thread(stack.redis.restart)

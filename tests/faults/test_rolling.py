@@ -39,14 +39,14 @@ async def test_a_gateway_lets_go_of_its_clients_on_sigterm_and_their_runs_go_on(
             assert (await http.get(f"/runs/{run['run_id']}/wait")).json()["status"] == "success"
 
 
-@pytest.mark.parametrize("agent", AGENTS)
-async def test_rolling_every_process_under_fifty_long_runs_fails_none(agent):
+async def test_rolling_every_process_under_fifty_long_runs_fails_none():
     # With one attempt allowed, a hand-back that used one up would fail its run.
     with (
-        Stack({agent: AGENTS[agent]}, gateways=2, workers=2, max_attempts=1, drain_seconds=0.5) as stack,
+        Stack(AGENTS, gateways=2, workers=2, max_attempts=1, drain_seconds=0.5) as stack,
         nginx(stack) as url,
     ):
-        async with crowd(50, url, agent) as clients:
+        async with crowd(40, url, "native") as natives, crowd(10, url, "graph") as graphs:
+            clients = natives + graphs
             errands = [Errand(tools=["nap 0.1", "nap 0.1", "wait"], tokens=10, pace=0.05) for _ in clients]
             await asyncio.gather(*(client.start(errand) for client, errand in zip(clients, errands, strict=True)))
             await progress(clients, 1)

@@ -7,7 +7,7 @@ import pytest
 from tests.faults.client import Client
 from tests.faults.errands import AGENTS, Errand
 from tests.faults.load import streaming
-from tests.faults.servers import MASTER, PASSWORD, SentinelGroup
+from tests.faults.servers import MASTER, SentinelGroup
 from tests.support.stack import Stack
 from tests.support.waiting import wait_until
 from tests.support.wire import api, is_notice, is_token, say
@@ -32,17 +32,23 @@ def cut_off(group):
     group.master.command("CLIENT", "KILL", "TYPE", "replica")
 
 
-async def test_a_failover_that_loses_writes_gives_a_gap_and_the_run_goes_on(group, stack):
+async def test_a_failover_that_loses_writes_gives_a_gap_and_keeps_the_input_that_was_accepted(group, stack):
     master, replica = group.master, group.replica
     async with Client(stack.url) as client, Client(stack.url, transport="sse", thread=client.thread) as other:
         errand = Errand(tools=["wait"], tokens=40, pace=0.05)
         run_id = await client.start(errand)
         await client.hear(errand, 0)
         cut_off(group)
+        async with api(stack.gateway) as http:
+            refusals = await asyncio.gather(
+                *(http.post("/runs", json={"input": say(Errand().text)}) for _ in range(50))
+            )
+        assert {(refusal.status_code, "replicas" in refusal.text) for refusal in refusals} == {(503, True)}
         await client.until(lambda: "call 0" in errand.traces(stack))
         lost = [event for event in client.events if is_token(event)][-1]
 
         master.kill()
+        group.sentinels[0].kill()
         await wait_until(lambda: group.master is replica)
         errand.release(stack)
 
@@ -70,31 +76,12 @@ def assert_no_silent_hole(events):
             position += 1
 
 
-async def test_input_is_accepted_only_once_a_replica_has_it_and_then_survives_a_failover(group, stack):
-    master, replica = group.master, group.replica
-    async with Client(stack.url) as client, api(stack.gateway) as http:
-        cut_off(group)
-        refusals = await asyncio.gather(*(http.post("/runs", json={"input": say(Errand().text)}) for _ in range(50)))
-        assert {(refusal.status_code, "replicas" in refusal.text) for refusal in refusals} == {(503, True)}
-        replica.command("CONFIG", "SET", "masterauth", PASSWORD)
-
-        errand = Errand(tools=["wait"])
-        run_id = await client.start(errand)
-        master.kill()
-        group.sentinels[0].kill()
-        await wait_until(lambda: group.master is replica)
-        errand.release(stack)
-
-        assert (await client.ending(run_id))["status"] == "success"
-        assert [(message["role"], message["content"]) for message in await client.stored()] == errand.transcript()
-
-
-async def test_a_master_that_is_replaced_while_it_lives_is_left_at_once(group):
+async def test_a_master_that_is_replaced_while_it_lives_is_left_for_the_new_one(group):
     with Stack({"native": AGENTS["native"]}, redis_url=group.url) as stack:
         group.wait_for_quorum()
         old, new = group.master, group.replica
         async with streaming(stack):
-            # As Sentinel's own planned failovers do not, hold writes so that none is made after the promotion.
+            # Sentinel does not pause the old master itself, and whatever that took after the promotion would be lost.
             old.command("CLIENT", "PAUSE", 60_000, "WRITE")
             await wait_until(lambda: offset(new) == offset(old))
             group.sentinels[-1].command("SENTINEL", "FAILOVER", MASTER)
@@ -108,5 +95,5 @@ def offset(server):
 
 
 def test_a_missing_sentinel_password_is_named(group):
-    with Stack(gateways=0, workers=0, redis_url=group.url.partition("&")[0]) as stack:
+    with Stack(gateways=0, workers=0, redis_url=group.url.rpartition("&")[0]) as stack:
         assert "sentinel_password" in stack.cli("worker").stderr

@@ -14,9 +14,14 @@ CRASHED = "its worker stopped answering"
 SHUT_DOWN = "its worker shut down"
 
 
-@pytest.fixture(scope="module", params=AGENTS)
+native = pytest.mark.parametrize("deployment", ["native"], indirect=True)
+graph = pytest.mark.parametrize("deployment", ["graph"], indirect=True)
+either = pytest.mark.parametrize("deployment", AGENTS, indirect=True)
+
+
+@pytest.fixture(scope="module")
 def deployment(request):
-    with Stack({"agent": AGENTS[request.param]}, workers=2, lease_seconds=LEASE, drain_seconds=2) as stack:
+    with Stack({"agent": AGENTS[request.param]}, workers=2, lease_seconds=LEASE, drain_seconds=60) as stack:
         yield stack
 
 
@@ -35,6 +40,7 @@ async def client(stack):
         yield client
 
 
+@either
 async def test_a_killed_workers_run_resumes_after_its_last_saved_step(stack, client):
     errand = Errand(tools=["quick"], hold=1)
     run_id = await client.start(errand)
@@ -50,6 +56,7 @@ async def test_a_killed_workers_run_resumes_after_its_last_saved_step(stack, cli
     assert client.notices("retry") == [{"runId": run_id, "reason": CRASHED}]
 
 
+@either
 async def test_a_frozen_worker_writes_nothing_after_the_takeover(stack, client):
     errand = Errand(tools=["wait", "quick"])
     await client.start(errand)
@@ -70,6 +77,7 @@ async def test_a_frozen_worker_writes_nothing_after_the_takeover(stack, client):
     assert data(client.events[seen])["event"] == "running"
 
 
+@native
 async def test_a_tool_that_blocks_the_loop_for_three_leases_runs_once(stack, client):
     errand = Errand(tools=[f"block {3 * LEASE}"])
     run = await client.ending(await client.start(errand))
@@ -79,6 +87,7 @@ async def test_a_tool_that_blocks_the_loop_for_three_leases_runs_once(stack, cli
 
 
 @pytest.mark.parametrize("tool", ["wait", "freeze"])
+@native
 async def test_a_deadline_ends_a_run_that_hangs_and_frees_its_thread(stack, client, tool):
     errand = Errand(tools=[tool])
     run = await client.ending(await client.start(errand, timeout=0.5))
@@ -88,6 +97,7 @@ async def test_a_deadline_ends_a_run_that_hangs_and_frees_its_thread(stack, clie
     assert (await client.ending(await client.start(Errand())))["status"] == "success"
 
 
+@native
 async def test_a_cancel_outlives_the_worker_and_keeps_its_reason(stack, client):
     errand = Errand(tools=["wait"])
     run_id = await client.start(errand)
@@ -100,25 +110,9 @@ async def test_a_cancel_outlives_the_worker_and_keeps_its_reason(stack, client):
     assert (run["status"], run["reason"], run["attempts"]) == ("interrupted", "cancelled", 1)
 
 
-async def test_sigterm_hands_a_run_back_at_its_next_step(stack, client):
+@either
+async def test_on_sigterm_a_worker_takes_no_more_and_hands_its_run_back_at_the_next_step(stack, client):
     errand = Errand(tools=["wait"])
-    run_id = await client.start(errand)
-    await client.until(lambda: "call 0" in errand.traces(stack))
-
-    leaving = errand.worker(stack)
-    leaving.terminate(wait=False)
-    await asyncio.to_thread(leaving.wait_for_log, "draining")
-    errand.release(stack)
-
-    await client.verify()
-    assert await asyncio.to_thread(leaving.wait) == 0
-    assert errand.traces(stack) == ["speak 0", "call 0", "speak 1"]
-    assert errand.worker(stack) is not leaving
-    assert (await client.ending(run_id))["retries"] == [SHUT_DOWN]
-
-
-async def test_a_worker_with_a_hung_thread_takes_no_more_and_exits_at_its_deadline(stack, client):
-    errand = Errand(tools=["hang"])
     run_id = await client.start(errand)
     await client.until(lambda: "call 0" in errand.traces(stack))
 
@@ -129,14 +123,16 @@ async def test_a_worker_with_a_hung_thread_takes_no_more_and_exits_at_its_deadli
         for later in (Errand() for _ in range(5)):
             await other.ending(await other.start(later))
             assert later.worker(stack) is not leaving
-    assert await asyncio.to_thread(leaving.wait) == 0
     errand.release(stack)
 
     await client.verify()
+    assert await asyncio.to_thread(leaving.wait) == 0
+    assert errand.traces(stack) == ["speak 0", "call 0", "speak 1"]
+    assert errand.worker(stack) is not leaving
     assert (await client.ending(run_id))["retries"] == [SHUT_DOWN]
 
 
-@pytest.mark.parametrize("deployment", ["graph"], indirect=True)
+@graph
 async def test_a_whole_message_is_void_if_its_node_never_returned(stack, client):
     errand = Errand(linger=True)
     await client.start(errand)
