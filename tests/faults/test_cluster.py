@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.faults.client import crowd
+from tests.faults.client import crowd, metered_key
 from tests.faults.errands import AGENTS, Errand
 from tests.faults.load import progress, streaming
 from tests.faults.servers import Cluster
@@ -23,6 +23,24 @@ def cluster():
 def stack(cluster):
     with Stack({"native": AGENTS["native"]}, workers=2, redis_url=cluster.url) as stack:
         yield stack
+
+
+async def test_a_tenants_data_spreads_over_the_shards_and_is_found_and_deleted_on_all(cluster, stack):
+    async with crowd(24, stack.url, key=metered_key(stack)) as clients:
+        for client in clients:
+            await client.start(Errand())
+        for client in clients:
+            await client.verify()
+        request = clients[0].request
+        await request("PUT", "/store/items", {"namespace": ["notes"], "key": "a", "value": {"is": "kept"}})
+        await request("POST", "/runs/crons", {"assistant_id": "native", "schedule": "0 0 1 1 *"})
+
+        assert len(await request("POST", "/threads/search", {"limit": 100})) == len(clients)
+        assert len((await request("POST", "/store/items/search", {}))["items"]) == 1
+    assert all(master.command("KEYS", "*:metered:thread:*") for master in cluster.masters)
+
+    assert stack.cli("tenants", "delete", "--yes", "metered").returncode == 0
+    assert not any(master.command("KEYS", "*}:metered:*") for master in cluster.masters)
 
 
 async def test_every_partition_moves_to_another_shard_under_load(cluster, stack):

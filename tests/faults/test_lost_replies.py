@@ -34,17 +34,17 @@ def stack(deployment):
 def script_of(command):
     if command[0] in (b"EVALSHA", b"EVAL"):
         return SCRIPTS[command[1].decode() if command[0] == b"EVALSHA" else hashlib.sha1(command[1]).hexdigest()]
-    return command[0].decode() if command[0] == b"SET" else None
+    return None
 
 
 @pytest.fixture
 def lost(stack):
-    """Lose the first reply to every script and SET but the periodic ones. Holds the names of those that lost one."""
+    """Lose the first reply to every script but the periodic ones. Holds the names of those that lost one."""
     seen, names = set(), set()
 
     def first_time(command):
         name = script_of(command)
-        if name in (None, "tick", "announce") or tuple(command) in seen:
+        if name in (None, "tick", "announce", "take_crons") or tuple(command) in seen:
             return False
         seen.add(tuple(command))
         names.add(name)
@@ -63,7 +63,7 @@ async def test_a_run_is_whole_when_each_of_its_writes_loses_its_reply(stack, los
 
         assert not client.notices("retry")
         assert len(await client.request("GET", f"/threads/{client.thread}/runs")) == 2
-    assert lost >= {"SET", "start_run", "claim", "append", "commit"}
+    assert lost >= {"remember_request", "start_run", "claim", "append", "commit"}
 
 
 async def test_questions_answers_and_cancels_happen_once(stack, lost):
@@ -116,6 +116,21 @@ async def test_threads_runs_and_items_are_written_and_deleted_once(stack, lost):
         "put_item",
         "delete_item",
     }
+
+
+async def test_assistants_and_crons_are_written_and_deleted_once(stack, lost):
+    async with Client(stack.url) as client:
+        created = await client.request("POST", "/assistants", {"graph_id": "puppet"})
+        path = f"/assistants/{created['assistant_id']}"
+        assert (await client.request("PATCH", path, {"name": "Renamed"}))["version"] == 2
+        assert len(await client.request("POST", f"{path}/versions", {})) == 2
+
+        whose = {"assistant_id": created["assistant_id"]}
+        cron = await client.request("POST", "/runs/crons", whose | {"schedule": "0 0 1 1 *"})
+        assert await client.request("POST", "/runs/crons/count", whose) == 1
+        await client.request("DELETE", f"/runs/crons/{cron['cron_id']}")
+        await client.request("DELETE", path)
+    assert lost >= {"put_document", "delete_document"}
 
 
 async def test_a_write_that_arrives_after_its_repeat_and_later_ones_changes_nothing(stack):
