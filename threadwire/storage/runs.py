@@ -149,7 +149,7 @@ class Runs:
         shard = self._partitions.shard_of(name)
         request = term("r", thread_id, idempotency.request)
         record = f"{request} {chosen_thread} {run_id}"
-        earlier = await self._partitions.run(_REMEMBER, shard, name=name, record=record, seconds=IDEMPOTENCY_SECONDS)
+        earlier = await self._partitions.accept(_REMEMBER, shard, name=name, record=record, seconds=IDEMPOTENCY_SECONDS)
         first_request, chosen_thread, run_id = (earlier.decode() if earlier else record).split()
         if first_request != request:
             raise Conflict("this idempotency key was already used for a different request")
