@@ -26,7 +26,8 @@ def stack(cluster):
 
 
 async def test_a_tenants_data_spreads_over_the_shards_and_is_found_and_deleted_on_all(cluster, stack):
-    async with crowd(24, stack.url, key=metered_key(stack)) as clients:
+    gateway = stack.add_gateway(no_auth=False)
+    async with crowd(24, gateway.url, key=metered_key(stack)) as clients:
         for client in clients:
             await client.start(Errand())
         for client in clients:
