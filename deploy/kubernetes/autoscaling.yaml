@@ -16,5 +16,5 @@ spec:
         format: prometheus
         # The queue's depth plus the runs in progress. Depth alone is zero whenever workers keep up, however busy.
         valueLocation: threadwire_demand
-        # Runs for each worker.
-        targetValue: "100"
+        # Runs for each worker: about what a core streams through LiteLLM. OpenAICompatibleModel suits 100 or more.
+        targetValue: "25"
