@@ -175,16 +175,17 @@ async def test_deleting_a_tenant_leaves_no_trace_of_it_and_spares_its_namesakes(
         await asyncio.gather(
             host.run_cli("tenants", "delete", "acme", "--yes"), host.admin("DELETE", "/tenants/thread")
         )
-        assert await close_code(socket) in (4401, 4403)
+        assert await close_code(socket) == 4403
     latch.open()
 
     assert traces(host, "acme") == []
-    assert await host.status(account.headers) == 401
+    await host.until_status(account.headers, 401)
     for neighbour in neighbours[:2]:
         assert len((await host.call(neighbour.headers, "POST", "/threads/search")).json()) == 1
         await host.converse(neighbour.headers, "say still here")
     reborn = await host.tenant(name="acme")
     await host.until_status(reborn.headers, 200)
+    assert await host.status(account.headers) == 401
     assert (await host.call(reborn.headers, "POST", "/threads/search")).json() == []
     assert "Traceback" not in host.worker.log
 

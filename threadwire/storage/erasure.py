@@ -42,9 +42,7 @@ async def delete_idle_threads(storage: Storage, tenant: str, idle_seconds: float
 
 async def delete_tenant(storage: Storage, tenant: str, progress: Progress = lambda count: None) -> None:
     """If it is cut short, the tenant stays suspended, and another call finishes the job."""
-    accounts = storage.accounts
-    await accounts.change_tenant(tenant, lambda old: replace(old, suspended=True))
-    await asyncio.gather(*(accounts.revoke_key(key.id) for key in await accounts.keys(tenant)))
+    await storage.accounts.change_tenant(tenant, lambda old: replace(old, suspended=True))
     # Until every gateway has heard, more may be written.
     await asyncio.sleep(2 * REVIEW_SECONDS)
     partitions = storage.tenant(Scope(tenant)).partitions
@@ -68,6 +66,8 @@ async def discard_tenant(storage: Storage, tenant: str) -> None:
         async for keys in tenant_keys(storage, tenant):
             await asyncio.gather(*(storage.redis.call(found.shard, "UNLINK", found.key) for found in keys))
             removed |= bool(keys)
+    # Last, so that no key made meanwhile is left to open a later tenant of this name.
+    await asyncio.gather(*(storage.accounts.revoke_key(key.id) for key in await storage.accounts.keys(tenant)))
     await storage.accounts.forget_tenant(tenant)
 
 
