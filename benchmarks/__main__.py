@@ -20,8 +20,10 @@ from benchmarks.scenarios import (
     OURS,
     PEERS,
     SCENARIOS,
+    STREAM_COUNTS,
     TRANSPORTS,
     Sample,
+    Search,
     most_streams,
     on_one_core,
     sample,
@@ -69,12 +71,14 @@ class Benchmark:
         return launch(self._args.peers_dir.absolute(), self._provider)
 
     def _sample(self, name: str, server: Server, scenario: str, transport: str) -> Sample:
-        earlier = [got["threads"] for got in self._so_far(name, scenario) if "threads" in got]
-        guess = earlier[-1] if earlier else FIRST_GUESSES.get((name, scenario), 20)
+        earlier = [got for got in self._so_far(name, scenario) if "threads" in got and "fault" not in got]
+        alike = [got["threads"] for got in earlier if got["transport"] == transport]
+        guess = earlier[-1]["threads"] if earlier else FIRST_GUESSES.get((name, scenario), STREAM_COUNTS[0])
+        search = Search(max(alike, default=guess), first_round=not alike)
         if scenario == "model":
-            return on_one_core(server, transport, guess, is_peer=name in PEERS)
+            return on_one_core(server, transport, search, is_peer=name in PEERS)
         if scenario == "chat" and name in OURS:
-            return most_streams(server, transport, self._delay_allowed(transport), guess)
+            return most_streams(server, transport, self._delay_allowed(transport), search)
         return sample(server, scenario, transport)
 
     def _delay_allowed(self, transport: str) -> float:

@@ -53,11 +53,11 @@ class Shape:
 
 SHAPES = {
     # One user at a time: time to first token.
-    "first": Shape(seconds=3, timeout=10),
+    "first": Shape(seconds=2, timeout=6),
     # Many short runs: the fixed cost of a run.
-    "turns": Shape(threads=16, seconds=4, timeout=10),
+    "turns": Shape(threads=16, seconds=3, timeout=6),
     # Unpaced: the most tokens a second.
-    "burst": Shape(threads=8, tokens=2000, seconds=2),
+    "burst": Shape(threads=8, tokens=2000, seconds=1),
     # Models' real pace: the cost and delay of a token.
     "chat": Shape(threads=20, tokens=250, rate=50, timeout=40),
     # One long conversation: how a turn's cost grows.

@@ -15,11 +15,18 @@ MARKED = re.compile(r"(?<=<!-- benchmark -->\n).*?(?=<!-- /benchmark -->)", re.D
 
 def publish(results: Results) -> None:
     figures = Figures(results["samples"])
-    for name, text in {"README.md": headline(figures), "docs/performance.md": render(results)}.items():
-        before, after = MARKED.split((ROOT / name).read_text())
-        (ROOT / name).write_text(f"{before}{text}\n{after}")
-    (ROOT / "docs/performance.svg").write_text(draw(figures))
+    ratios = headline(figures)
     (ROOT / "benchmarks/results.json").write_text(json.dumps(results, indent=1) + "\n")
+    (ROOT / "docs/performance.svg").write_text(draw(figures))
+    _fill("docs/performance.md", render(results))
+    _fill("README.md", ratios)
+
+
+def _fill(page: str, text: str) -> None:
+    parts = MARKED.split((ROOT / page).read_text())
+    if len(parts) != 2:
+        sys.exit(f"{page} needs one line `<!-- benchmark -->` and, after it, one `<!-- /benchmark -->`")
+    (ROOT / page).write_text(f"{text}\n".join(parts))
 
 
 def headline(figures: Figures) -> str:

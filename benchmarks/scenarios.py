@@ -100,46 +100,50 @@ def sample(server: Server, name: str, transport: str, **sizes: int) -> Sample:
     return got
 
 
-def most_streams(server: Server, transport: str, delay_ms: float, guess: int) -> Sample:
+@dataclass(frozen=True)
+class Search:
+    """For the most streams that a server holds. To save time, only a first round looks above its `start`."""
+
+    start: int
+    first_round: bool
+
+    def run(self, take: Callable[[int], Sample], holds: Callable[[Sample], bool]) -> list[Sample | None]:
+        """The step with the most streams that holds, and the one above it that does not."""
+        held = not_held = None
+        index = STREAM_COUNTS.index(self.start)
+        while 0 <= index < len(STREAM_COUNTS) and not (held and (not_held or not self.first_round)):
+            if holds(step := take(STREAM_COUNTS[index])):
+                held, index = step, index + 1
+            elif "fault" in step:
+                return [held, step]
+            else:
+                not_held, index = step, index - 1
+        return [held, not_held]
+
+
+def most_streams(server: Server, transport: str, delay_ms: float, search: Search) -> Sample:
     """`chat` with the most streams that keep their pace within `delay_ms`."""
-    held, not_held = _search(
+    held, not_held = search.run(
         lambda streams: sample(server, "chat", transport, threads=streams),
         lambda got: keeps_pace(got) and got["delay_ms_p99"] <= delay_ms,
-        guess,
     )
     if not_held and "fault" in not_held:
         return not_held
     return (held or {"figure": 0}) | {"delay_ms_allowed": delay_ms, "not_held": not_held}
 
 
-def on_one_core(server: Server, transport: str, guess: int, *, is_peer: bool) -> Sample:
+def on_one_core(server: Server, transport: str, search: Search, *, is_peer: bool) -> Sample:
     """`model` with the most streams that keep their pace when all the server's processes share one core."""
     take = functools.cache(lambda streams: sample(server, "model", transport, threads=streams))
     with confined_to_one_core(server.target.pids):
-        light = take(STREAM_COUNTS[0])
-        held, not_held = _search(take, keeps_pace, guess if keeps_pace(light) else STREAM_COUNTS[0])
+        light = take(STREAM_COUNTS[0]) if search.first_round else {}
+        held, not_held = search.run(take, keeps_pace)
     # A peer is credited with its best step, even one in which it fell behind.
-    steps = [got for got in (light, held, not_held if is_peer else None) if got]
+    steps = [got for got in (held, not_held if is_peer or not held else None) if got]
     best = max(steps, key=lambda got: got.get("figure", 0))
     if not_held and "fault" in not_held:
         best = best | {"fault": not_held["fault"]}
     return best | {"figure_at_20": light.get("figure")}
-
-
-def _search(
-    take: Callable[[int], Sample], holds: Callable[[Sample], bool], guess: int
-) -> tuple[Sample | None, Sample | None]:
-    """Step up or down from `guess` to the last count of streams that holds, and the first that does not."""
-    held = not_held = None
-    index = STREAM_COUNTS.index(guess)
-    while 0 <= index < len(STREAM_COUNTS) and not (held and not_held):
-        if holds(step := take(STREAM_COUNTS[index])):
-            held, index = step, index + 1
-        elif "fault" in step:
-            return held, step
-        else:
-            not_held, index = step, index - 1
-    return held, not_held
 
 
 def keeps_pace(got: Sample) -> bool:

@@ -52,7 +52,7 @@ def running(command: Sequence[Any], log: Path, ready: Callable[[], object], **op
             raise SetupError(f"{command[0]} stopped:\n{log.read_text(errors='replace')[-2000:]}")
         yield process.pid
     finally:
-        tether.stop(process, patience=5)
+        tether.stop(process, patience=2)
 
 
 @contextmanager
