@@ -75,7 +75,11 @@ def _medians(figures: Figures) -> str:
     further = {
         "chat": {"delay_ms_p99": "p99 delay at that many, ms"},
         "long": {"early_turn_ms": "turn 10, ms", "late_turn_ms": "turn 200, ms"},
-        "model": {"threads": "streams for that", "figure_at_20": "tokens/s at 20 streams, one run"},
+        "model": {
+            "threads": "streams for that",
+            "delay_ms_p99": "p99 delay at that many, ms",
+            "figure_at_20": "tokens/s at 20 streams, one run",
+        },
     }
     rows = []
     for name, scenario in SCENARIOS.items():
