@@ -5,7 +5,7 @@ from typing import Any
 from starlette.requests import HTTPConnection
 
 from gateway.dialect import SPEC, Dialect
-from gateway.langgraph.dialect import BOTH, DIALECT, PYTHON_SDK
+from gateway.langgraph.dialect import BOTH, DIALECT, PYTHON_HANDLE, PYTHON_SDK
 from gateway.langgraph.unmarked import UNMARKED
 
 PREFIX = "/langgraph"
@@ -40,6 +40,8 @@ def pick_dialect(connection: HTTPConnection, sent: Any) -> Dialect:
     fields = sent if isinstance(sent, dict) else {}
 
     if on_socket or path.endswith("/commands"):
+        if sdk is PYTHON_SDK and not on_socket:
+            sdk = PYTHON_HANDLE
         keys = _protocol_keys(fields.get("params"))
         if any("_" in key for key in keys):
             return sdk

@@ -80,7 +80,6 @@ class PythonSdkDialect(LangGraphDialect):
     """The Python SDK opens a watcher as soon as it has a thread's id, and takes the first ending it sees as its own."""
 
     variant = "python"
-    awaits_runs = True
 
     def watches_for_endings(self, wanted: Filter) -> bool:
         return wanted == _ENDINGS
@@ -90,6 +89,12 @@ class PythonSdkDialect(LangGraphDialect):
         if event.channel == "lifecycle" and not event.namespace and "error" in data:
             data["event"] = "failed"
         return super()._respell_fields(event, data)
+
+
+class PythonHandleDialect(PythonSdkDialect):
+    """That SDK's commands. Unlike its REST calls, they come from a handle that has such a watcher."""
+
+    awaits_runs = True
 
 
 class BothSpellings(Dialect):
@@ -119,4 +124,5 @@ def with_langchain_messages(values: Any) -> Any:
 
 DIALECT = LangGraphDialect()
 PYTHON_SDK = PythonSdkDialect()
+PYTHON_HANDLE = PythonHandleDialect()
 BOTH = BothSpellings()

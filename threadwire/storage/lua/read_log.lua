@@ -3,6 +3,8 @@
 --#include threads
 
 local PAGE_BYTES, PAGE_BATCHES = 512 * 1024, 1024
+-- A client that started a run and has not come to watch it this long after its end is not coming.
+local AWAITED_MS = 10000
 
 local thread = open_thread(args.tenant, args.thread_id)
 if not thread or not reaches(thread) then return '{}' end
@@ -24,7 +26,8 @@ if args.with_state then
   read_fields(thread, {'ended_seq', 'awaited', 'lifecycle'})
   local _, interrupts = pending_interrupts(thread)
   page.timestamp, page.run_id, page.agent_id, page.run_from = NOW, thread.run, thread.agent, thread.run_from
-  page.values_seq, page.ended_seq, page.awaited = thread.values_seq, thread.ended_seq, thread.awaited ~= nil
+  page.values_seq, page.ended_seq = thread.values_seq, thread.ended_seq
+  page.awaited = thread.awaited ~= nil and NOW < thread.updated + AWAITED_MS
   spliced.checkpoint, spliced.lifecycle = current_checkpoint(thread), thread.lifecycle
   spliced.interrupts = json_array(interrupts)
 end
