@@ -240,6 +240,16 @@ class _WebSocketProtocol(_WithOutlet, WebSocketsSansIOProtocol):
             extensions: dict[str, Any] = self.scope["extensions"]
             extensions[EXTENSION] = self.outlet
 
+    def handle_parser_exception(self) -> None:
+        # uvicorn closes at once. With the rest of a large frame unread that is a reset, which loses the close code.
+        if self.close_sent:
+            return
+        self.close_sent = True
+        self.stop_keepalive()
+        self.queue.put_nowait({"type": "websocket.disconnect", "code": 1006})
+        self.outlet().write_last(b"".join(self.conn.data_to_send()))
+        self.close_timer = self.loop.call_later(self.close_timeout, self.transport.abort)
+
     def keepalive_timeout(self) -> None:
         # A pong is late if its ping is queued behind events. `Outlet.drain` judges a client that is merely slow.
         if self._paused:

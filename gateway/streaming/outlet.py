@@ -13,7 +13,7 @@ EXTENSION = "threadwire.outlet"
 
 
 class Outlet:
-    __slots__ = ("_drained", "_stall_seconds", "_transport", "_wrap", "ended", "writable")
+    __slots__ = ("_drained", "_sealed", "_stall_seconds", "_transport", "_wrap", "ended", "writable")
 
     def __init__(
         self, transport: asyncio.Transport, stall_seconds: float, wrap: Callable[[bytes], bytes] | None
@@ -24,6 +24,7 @@ class Outlet:
         self._transport = transport
         self._stall_seconds = stall_seconds
         self._wrap = wrap
+        self._sealed = False
         self._drained: asyncio.Event | None = None
 
     @classmethod
@@ -32,8 +33,15 @@ class Outlet:
         return outlet
 
     def write(self, data: bytes) -> None:
-        if data and not self._transport.is_closing():
+        if data and not (self._sealed or self._transport.is_closing()):
             self._transport.write(self._wrap(data) if self._wrap else data)
+
+    def write_last(self, data: bytes) -> None:
+        """End the connection with `data`, but leave it open for whatever the client is still sending."""
+        self.write(data)
+        self._sealed = True
+        self._transport.write_eof()
+        self.end(None)
 
     async def drain(self) -> None:
         """Wait for room to write. A client that reads nothing for too long is dropped."""

@@ -9,6 +9,7 @@ import random
 import psutil
 import pytest
 
+from tests.support.waiting import wait_until
 from tests.support.wire import api, data, new_thread, open_socket
 from tests.tenancy.hosting import close_code, hosting_fixture
 from tests.tenancy.probes import PROBES, TENANT_PROBES, World, each
@@ -101,6 +102,17 @@ async def test_an_endless_header_is_refused(host):
 async def test_an_oversized_frame_closes_the_socket_at_its_header(host, headers):
     async with open_socket(host.gateway, new_thread(), headers=headers) as socket:
         socket.websocket.transport.write(b"\x81\xff" + (17 * MEGABYTE).to_bytes(8) + b"mask")
+        assert await close_code(socket) == 1009
+
+
+async def test_a_client_that_sends_all_of_an_oversized_frame_is_not_reset(host, headers):
+    async with open_socket(host.gateway, new_thread(), headers=headers) as socket:
+        # As a browser does, it reads nothing until it has written everything.
+        transport = socket.websocket.transport
+        transport.pause_reading()
+        transport.write(b"\x81\xff" + (17 * MEGABYTE).to_bytes(8) + b"mask" + bytes(17 * MEGABYTE))
+        await wait_until(lambda: not transport.get_write_buffer_size())
+        transport.resume_reading()
         assert await close_code(socket) == 1009
 
 
