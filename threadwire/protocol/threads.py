@@ -24,6 +24,8 @@ class ThreadRecord(msgspec.Struct, kw_only=True):
     """The agent of the newest run."""
     run_id: str | None = None
     """The newest run, which is active if `status` is busy."""
+    cancelling: bool = False
+    """Whether the active run has been told to stop."""
     checkpoint: Checkpoint | None = None
     interrupts: list[Interrupt] = []
     message_count: int = 0
