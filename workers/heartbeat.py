@@ -5,6 +5,7 @@ import contextlib
 import logging
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 
 import uvloop
 
@@ -25,11 +26,11 @@ Leases = Callable[[Shard], list[tuple[str, str]]]
 def heartbeat(settings: Settings, leases: Leases, on_tick: Callable[[Shard, Tick], None]) -> Iterator[None]:
     """`leases` is called in the heartbeat's thread, and `on_tick` in the caller's loop."""
     loop = asyncio.get_running_loop()
-    stopping = threading.Event()
+    stopping: Future[None] = Future()
     interval = settings.lease_seconds / BEATS_A_LEASE
 
     async def beat(queue: Queue, shard: Shard) -> None:
-        while not stopping.is_set():
+        while True:
             try:
                 tick = await queue.tick(shard, leases(shard))
             except Unavailable:
@@ -37,22 +38,29 @@ def heartbeat(settings: Settings, leases: Leases, on_tick: Callable[[Shard, Tick
             except Exception:  # One partition's fault must not cost the others their leases.
                 logger.exception("A heartbeat failed")
             else:
-                if stopping.is_set():
-                    return
                 loop.call_soon_threadsafe(on_tick, shard, tick)
                 if tick.unfinished:
                     continue
             await asyncio.sleep(interval)
 
     async def beat_everywhere() -> None:
-        while not stopping.is_set():
+        while True:
             with contextlib.suppress(SetupError):
                 async with Storage.open(settings) as storage:
                     await asyncio.gather(*(beat(storage.queue, shard) for shard in storage.queue.shards))
             await asyncio.sleep(interval)
 
-    threading.Thread(target=lambda: uvloop.run(beat_everywhere()), name="heartbeat", daemon=True).start()
+    async def beat_until_stopped() -> None:
+        async with asyncio.TaskGroup() as tasks:
+            beating = tasks.create_task(beat_everywhere())
+            await asyncio.wrap_future(stopping)
+            beating.cancel()
+
+    thread = threading.Thread(target=lambda: uvloop.run(beat_until_stopped()), name="heartbeat")
+    thread.start()
     try:
         yield
     finally:
-        stopping.set()
+        stopping.set_result(None)
+        # A uvloop that is still running when the interpreter shuts down can crash it.
+        thread.join()
