@@ -123,6 +123,21 @@ async def test_nesting(host, headers, depth, status):
     assert response.status_code == status and (status == 200 or "128 levels" in response.text)
 
 
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [
+        ({"values": {"numbers": [0] * 999_000}}, 200),
+        ({"values": {"numbers": [0] * 1_000_000}}, 413),
+        ({"values": {"texts": ["\\", '"[{,' * 1_100_000, "\\\\", "[" * 200]}}, 200),
+        ({"messages": ["hi"] * 20_001}, 413),
+    ],
+)
+async def test_values_and_messages_are_counted_but_not_what_text_holds(host, headers, change, status):
+    async with api(host.gateway, headers) as http:
+        thread = (await http.post("/threads", json={})).json()["thread_id"]
+        assert (await http.patch(f"/threads/{thread}", json=change)).status_code == status
+
+
 async def test_a_socket_is_limited_in_subscriptions_and_commands_in_flight(host, headers):
     async with open_socket(host.gateway, new_thread(), headers=headers) as socket:
         for _ in range(256):

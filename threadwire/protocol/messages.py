@@ -10,15 +10,19 @@ from typing import Any
 import msgspec
 
 from threadwire.protocol.codec import decode, encode
-from threadwire.protocol.errors import InvalidArgument
+from threadwire.protocol.errors import InvalidArgument, TooLarge
 from threadwire.protocol.ids import new_id
 
+# Redis stores those of one request in one step.
+MAX_MESSAGES = 20_000
 ROLES = {"human": "user", "ai": "assistant"}
 
 
 def normalize_messages(messages: Any) -> list[dict[str, Any]]:
     """Bring a message or a list of them, in any of the usual spellings, into the stored form."""
     listed = messages if isinstance(messages, list) else [messages]
+    if len(listed) > MAX_MESSAGES:
+        raise TooLarge(f"a request may bring {MAX_MESSAGES:,} messages, not {len(listed):,}")
     return [_normalize(message, f"messages[{index}]") for index, message in enumerate(listed)]
 
 
