@@ -169,19 +169,17 @@ async def list_checkpoints(caller: Caller, thread_id: str, params: commands.List
     if params.namespace:
         raise NotSupported("namespace must be [], since only the root agent's checkpoints are listed")
     summaries = []
-    for state in await caller.data.threads.history(thread_id, params.limit, params.before, with_contents=False):
-        if checkpoint := state.checkpoint:
-            facts = {"source": checkpoint.source, "parentId": checkpoint.parent_id, "runId": checkpoint.run_id}
-            summary = {
-                "id": checkpoint.id,
-                "timestamp": to_datetime(checkpoint.created_at),
-                # The specification numbers a thread's first checkpoint -1 in events, but allows no sign here.
-                "step": max(checkpoint.step, 0),
-                "metadata": checkpoint.metadata | caller.dialect.respell(facts),
-            }
-            summaries.append(
-                caller.dialect.respell(summary | ({"nodeName": checkpoint.node} if checkpoint.node else {}))
-            )
+    _, checkpoints = await caller.data.threads.history(thread_id, params.limit, params.before)
+    for checkpoint in checkpoints:
+        facts = {"source": checkpoint.source, "parentId": checkpoint.parent_id, "runId": checkpoint.run_id}
+        summary = {
+            "id": checkpoint.id,
+            "timestamp": to_datetime(checkpoint.created_at),
+            # The specification numbers a thread's first checkpoint -1 in events, but allows no sign here.
+            "step": max(checkpoint.step, 0),
+            "metadata": checkpoint.metadata | caller.dialect.respell(facts),
+        }
+        summaries.append(caller.dialect.respell(summary | ({"nodeName": checkpoint.node} if checkpoint.node else {})))
     return Reply({"checkpoints": summaries})
 
 

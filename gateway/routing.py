@@ -4,12 +4,14 @@
     async def add_thing(call: Call, thread_id: str, body: Thing, dry_run: bool = False) -> Thing: ...
 
 A parameter comes from the path if the path names it, is the JSON body if it is called `body`, and is otherwise read
-from the query string. A handler returns a `Response`, None for 204, or anything that msgspec encodes.
+from the query string. A handler returns a `Response`, None for 204, or anything that msgspec encodes. One that
+yields is answered with a list of what it yields, which suits whatever may be long.
 """
 
 import inspect
+import types
 import typing
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -19,6 +21,7 @@ from starlette.responses import Response
 
 from gateway.auth.gate import Access
 from gateway.caller import Caller
+from gateway.lists import list_response
 from gateway.streaming.outlet import Outlet
 from threadwire.protocol.codec import convert, encode
 from threadwire.protocol.errors import InvalidArgument
@@ -28,7 +31,7 @@ from threadwire.storage.runs import Idempotency
 
 UUID_PARAMETERS = ("thread_id", "run_id")
 
-Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any] | AsyncIterator[Any]])
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,9 +64,11 @@ class Endpoint:
     method: str
     path: str
     access: Access
-    handler: Callable[..., Awaitable[Any]]
+    handler: Callable[..., Awaitable[Any] | AsyncIterator[Any]]
     follows_caller: bool = False
     """Whether it answers in whichever dialect it is addressed in, rather than that of its table."""
+    within: type[msgspec.Struct] | None = None
+    """The reply, if what the handler yields is only its one field."""
     body: Any = field(init=False)
     """The type of the body, or None."""
     query: Any = field(init=False)
@@ -73,6 +78,8 @@ class Endpoint:
     def __post_init__(self) -> None:
         hints = typing.get_type_hints(self.handler, include_extras=True)
         self.body, self.returns = hints.get("body"), hints["return"]
+        if typing.get_origin(self.returns) is AsyncIterator:
+            self.returns = self.within or types.GenericAlias(list, typing.get_args(self.returns))
         queried = [
             (name, hints[name], msgspec.NODEFAULT if parameter.default is parameter.empty else parameter.default)
             for name, parameter in inspect.signature(self.handler).parameters.items()
@@ -104,17 +111,23 @@ class Endpoint:
             query = call.request.query_params
             given = {name: query.getlist(name) if name in self._lists else query[name] for name in query}
             arguments |= msgspec.structs.asdict(convert(given, self.query, strict=False))
-        result = await self.handler(call, **arguments)
+        answer = self.handler(call, **arguments)
+        if isinstance(answer, AsyncIterator):
+            items = (call.dialect.amend_reply(item) async for item in answer)
+            return await list_response(items, self.within.__struct_fields__[0] if self.within else None)
+        result = await answer
         if isinstance(result, Response):
             return result
         return Response(status_code=204) if result is None else json_response(call.dialect.amend_reply(result))
 
 
 class Routes(list[Endpoint]):
-    def add(self, route: str, access: Access, *, follows_caller: bool = False) -> Callable[[Handler], Handler]:
+    def add(
+        self, route: str, access: Access, *, follows_caller: bool = False, within: type[msgspec.Struct] | None = None
+    ) -> Callable[[Handler], Handler]:
         def register(handler: Handler) -> Handler:
             method, path = route.split()
-            self.append(Endpoint(method, path, access, handler, follows_caller))
+            self.append(Endpoint(method, path, access, handler, follows_caller, within))
             return handler
 
         return register

@@ -1,6 +1,7 @@
 """Crons: runs on a schedule. Workers start them."""
 
 import math
+from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
@@ -105,16 +106,16 @@ async def delete_cron(call: Call, cron_id: str) -> None:
 
 
 @routes.add("POST /runs/crons/search", Access.READ)
-async def search_crons(call: Call, body: CronSearch) -> list[Shown]:
+async def search_crons(call: Call, body: CronSearch) -> AsyncIterator[Shown]:
     """List crons, newest first."""
     crons, search = call.data.crons, await _search(call, body)
     if body.sort_by and body.sort_by != "created_at":
-        page = body.page(list(map(_show, await crons.find_all(await all_ids(search, "sort_by")))), body.sort_by)
+        matches = crons.each(await all_ids(search, "sort_by"))
+        ids = await body.page_of_ids((_show(cron) async for cron in matches), "cron_id", body.sort_by)
     else:
-        page = list(
-            map(_show, await crons.find_all(await search.ids(body.limit, body.offset, ascending=body.ascending)))
-        )
-    return [choose(shown, body.select) for shown in page]
+        ids = await search.ids(body.limit, body.offset, ascending=body.ascending)
+    async for cron in crons.each(ids):
+        yield choose(_show(cron), body.select)
 
 
 @routes.add("POST /runs/crons/count", Access.READ)

@@ -1,6 +1,6 @@
 """Sorting, paging and choosing fields, as the SDKs' searches ask for them."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any, Literal
 
 from gateway.rest.paging import Limit, Offset
@@ -27,6 +27,11 @@ class Listing(Closed, kw_only=True):
     def page(self, found: list[Shown], sort_by: str) -> list[Shown]:
         found.sort(key=lambda shown: (shown[sort_by] is None, shown[sort_by]), reverse=not self.ascending)
         return found[self.offset : self.offset + self.limit]
+
+    async def page_of_ids(self, found: AsyncIterator[Shown], id_field: str, sort_by: str) -> list[str]:
+        """Of each match, only what it is sorted by is kept meanwhile."""
+        keys = [choose(shown, (id_field, sort_by)) async for shown in found]
+        return [shown[id_field] for shown in self.page(keys, sort_by)]
 
 
 async def all_ids(search: Search, field: str) -> list[str]:

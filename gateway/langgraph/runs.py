@@ -1,8 +1,7 @@
 """Runs, as the SDKs create, await, list and cancel them. Their streams are in streams.py."""
 
-import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -22,12 +21,11 @@ from threadwire.protocol.errors import InvalidArgument, NoSuchRun, ThreadwireErr
 from threadwire.protocol.ids import Name, Uuid, parse_id
 from threadwire.protocol.runs import CancelAction, RunRecord, RunStatus
 from threadwire.protocol.times import to_datetime
+from threadwire.storage.portions import WRITES_AT_ONCE, collect, in_portions
 from threadwire.storage.runs import Idempotency
-from threadwire.storage.search import EVERY, Search
+from threadwire.storage.search import EVERY
 
 routes = Routes()
-
-PORTION = 200
 
 
 class BatchedRun(SdkRunCreate, kw_only=True):
@@ -94,18 +92,21 @@ async def list_runs(
     offset: Offset = 0,
     status: RunStatus | None = None,
     select: list[str] | None = None,
-) -> list[Shown]:
+) -> AsyncIterator[Shown]:
     """List a thread's runs, newest first."""
     thread = await call.data.threads.get(thread_id)
-    if status:
-        # The index has running runs as pending, and those that paused as interrupted.
-        search = call.data.runs.search(
-            status={"running": "pending", "success": None}.get(status, status), thread=thread
-        )
-        found = (await _matching(call, search, lambda run: _status(run) == status, offset + limit))[offset:]
-    else:
-        found = await call.data.runs.find_all(await call.data.runs.search(thread=thread).ids(limit, offset))
-    return [choose(show_run(run), listed(select)) for run in found]
+    if not status:
+        async for run in call.data.runs.each(await call.data.runs.search(thread=thread).ids(limit, offset)):
+            yield choose(show_run(run), listed(select))
+        return
+    # The index has running runs as pending, and those that paused as interrupted.
+    search = call.data.runs.search(status={"running": "pending", "success": None}.get(status, status), thread=thread)
+    matches = 0
+    async for run in call.data.runs.each(await search.ids(EVERY)):
+        if _status(run) == status and (matches := matches + 1) > offset:
+            yield choose(show_run(run), listed(select))
+            if matches == offset + limit:
+                return
 
 
 @routes.add("GET /runs/{run_id}", Access.READ)
@@ -138,19 +139,19 @@ async def cancel_runs(call: Call, body: RunsCancel, action: CancelAction = "inte
     if (body.run_ids is None) == (body.status is None):
         raise InvalidArgument("give either run_ids or status")
     if body.run_ids is not None:
-        found = await asyncio.gather(*(runs.get_run(call, run_id, thread_id) for run_id in body.run_ids))
+        found = in_portions(lambda run_id: runs.get_run(call, run_id, thread_id), body.run_ids)
     else:
         thread = await call.data.threads.get(thread_id) if thread_id else None
-        search = call.data.runs.search(status="pending", thread=thread)
-        found = await _matching(call, search, lambda run: body.status in ("all", run.status), EVERY)
+        found = call.data.runs.each(await call.data.runs.search(status="pending", thread=thread).ids(EVERY))
+    statuses = {run.id: run.status async for run in found if body.status in (None, "all", run.status)}
 
-    async def cancel(run: RunRecord) -> None:
+    async def cancel(run_id: str) -> None:
         with contextlib.suppress(NoSuchRun):
-            await call.data.runs.cancel(run.id, action, "cancelled")
+            await call.data.runs.cancel(run_id, action, "cancelled")
 
     # Those that wait go first, or the end of an active run would start one of them.
     for status in ("pending", "running"):
-        await asyncio.gather(*(cancel(run) for run in found if run.status == status))
+        await collect(in_portions(cancel, [key for key in statuses if statuses[key] == status], WRITES_AT_ONCE))
 
 
 def show_run(run: RunRecord) -> Shown:
@@ -186,13 +187,3 @@ def show_run(run: RunRecord) -> Shown:
 def _status(run: RunRecord) -> RunStatus:
     """To the SDKs a run that paused has succeeded; only its thread is interrupted."""
     return "success" if run.status == "interrupted" and not run.reason else run.status
-
-
-async def _matching(call: Call, search: Search, wanted: Callable[[RunRecord], bool], limit: int) -> list[RunRecord]:
-    ids = await search.ids(EVERY)
-    found: list[RunRecord] = []
-    for first in range(0, len(ids), PORTION):
-        found += filter(wanted, await call.data.runs.find_all(ids[first : first + PORTION]))
-        if len(found) >= limit:
-            break
-    return found[:limit]

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 import msgspec
@@ -25,7 +25,7 @@ from threadwire.protocol.commands import Closed
 from threadwire.protocol.errors import InvalidArgument, NoSuchNamespace, NotSupported
 from threadwire.protocol.events import Namespace
 from threadwire.protocol.ids import Name
-from threadwire.protocol.state import State
+from threadwire.protocol.state import Checkpoint, State
 from threadwire.protocol.threads import ThreadRecord
 
 routes = Routes()
@@ -110,37 +110,37 @@ async def update_state(call: Call, thread_id: str, body: StateUpdate) -> Shown:
 
 
 @routes.add("POST /threads/{thread_id}/history", Access.READ)
-async def search_history(call: Call, thread_id: str, body: HistoryRequest) -> list[Shown]:
+async def search_history(call: Call, thread_id: str, body: HistoryRequest) -> AsyncIterator[Shown]:
     """List a thread's past states, newest first."""
     if body.checkpoint and (body.checkpoint.namespace or body.checkpoint.id):
-        try:
-            return [] if body.before else [_choose(await _read(call, thread_id, body.checkpoint), body.select)]
-        except NoSuchNamespace:
-            return []
+        with contextlib.suppress(NoSuchNamespace):
+            if not body.before:
+                yield _choose(await _read(call, thread_id, body.checkpoint), body.select)
+        return
     thread = await call.data.threads.get(thread_id)
-    before = body.before.id if isinstance(body.before, CheckpointName) else body.before
-    found: list[State] = []
-    while len(found) < body.limit:
-        portion = HISTORY_PORTION if body.metadata else body.limit
-        states = await call.data.threads.history(thread_id, portion, before, with_contents=False)
-        for state in states:
-            if state.checkpoint and (body.metadata or {}).items() <= show_metadata(state.checkpoint).items():
-                found.append(state)
-        if len(states) < portion or not states[-1].checkpoint:
-            break
-        before = states[-1].checkpoint.id
     # States share most of their messages.
     reader, respell = call.data.threads.reader(thread_id, thread.generation), functools.cache(respell_message)
-    return [
-        _choose(_show(thread, await reader.read(state.checkpoint), respell), body.select)
-        for state in found[: body.limit]
-    ]
+    for checkpoint in await _find_checkpoints(call, thread_id, body):
+        yield _choose(_show(thread, await reader.read(checkpoint), respell), body.select)
 
 
 @routes.add("GET /threads/{thread_id}/history", Access.READ)
-async def get_history(call: Call, thread_id: str, limit: Limit = 10, before: Name | None = None) -> list[Shown]:
+def get_history(call: Call, thread_id: str, limit: Limit = 10, before: Name | None = None) -> AsyncIterator[Shown]:
     """List a thread's past states, newest first."""
-    return await search_history(call, thread_id, HistoryRequest(limit=limit, before=before))
+    return search_history(call, thread_id, HistoryRequest(limit=limit, before=before))
+
+
+async def _find_checkpoints(call: Call, thread_id: str, body: HistoryRequest) -> list[Checkpoint]:
+    before = body.before.id if isinstance(body.before, CheckpointName) else body.before
+    wanted, portion = (body.metadata or {}).items(), HISTORY_PORTION if body.metadata else body.limit
+    found: list[Checkpoint] = []
+    while len(found) < body.limit:
+        _, checkpoints = await call.data.threads.history(thread_id, portion, before)
+        found += (checkpoint for checkpoint in checkpoints if wanted <= show_metadata(checkpoint).items())
+        if len(checkpoints) < portion:
+            break
+        before = checkpoints[-1].id
+    return found[: body.limit]
 
 
 async def _read(call: Call, thread_id: str, name: CheckpointName, subgraphs: bool = False) -> Shown:

@@ -1,5 +1,6 @@
 """The store, where the SDKs' requests and replies differ from the specification's."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -10,7 +11,7 @@ from gateway.rest import store
 from gateway.routing import Call, Routes, json_response
 from threadwire.protocol.commands import Closed
 from threadwire.protocol.errors import NotSupported
-from threadwire.protocol.store import Label, Labels
+from threadwire.protocol.store import Item, Label, Labels
 from threadwire.protocol.views import SearchItemsResponse
 
 routes = Routes()
@@ -52,13 +53,13 @@ async def delete_item(call: Call, body: store.StoreDeleteRequest) -> None:
     await call.data.store.delete(body.namespace, body.key)
 
 
-@routes.add("POST /store/items/search", Access.READ)
-async def search_items(call: Call, body: SdkItemSearch) -> SearchItemsResponse:
+@routes.add("POST /store/items/search", Access.READ, within=SearchItemsResponse)
+def search_items(call: Call, body: SdkItemSearch) -> AsyncIterator[Item]:
     """List the items under a prefix whose fields pass a filter, most recently written first."""
     _refuse_refresh(body.refresh_ttl)
     if body.query:
         raise NotSupported("query needs embeddings, which this store does not have; use filter")
-    return await store.search_items(call, body)
+    return store.search_items(call, body)
 
 
 @routes.add("POST /store/namespaces", Access.READ)

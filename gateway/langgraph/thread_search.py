@@ -1,6 +1,7 @@
 """Searching and counting threads."""
 
 import re
+from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -38,17 +39,18 @@ class SdkThreadSearch(Listing, kw_only=True):
 
 
 @routes.add("POST /threads/search", Access.READ)
-async def search_threads(call: Call, body: SdkThreadSearch) -> list[Shown]:
+async def search_threads(call: Call, body: SdkThreadSearch) -> AsyncIterator[Shown]:
     """List threads, newest first. Each given field of `metadata` and `values` must be equal."""
     paths = body.extract or {}
     if not all(map(_PATH.fullmatch, paths.values())):
         raise InvalidArgument("each path in extract must look like values.messages[-1].content")
-    threads = await _find(call, body)
+    threads = call.data.threads.each(await _find(call, body))
     if not body.select or "values" in body.select or any(path.startswith("values") for path in paths.values()):
-        found = [show_thread(thread, state) for thread, state in await with_states(call, threads)]
+        found = (show_thread(thread, state) async for thread, state in with_states(call, threads))
     else:
-        found = list(map(show_thread, threads))
-    return [choose(shown, body.select) | _extract(shown, paths) for shown in found]
+        found = (show_thread(thread) async for thread in threads)
+    async for shown in found:
+        yield choose(shown, body.select) | _extract(shown, paths)
 
 
 @routes.add("POST /threads/count", Access.READ)
@@ -57,33 +59,32 @@ async def count_threads(call: Call, body: ThreadCount) -> int:
     return await call.data.threads.search(body.metadata, body.values, body.status).count()
 
 
-async def _find(call: Call, body: SdkThreadSearch) -> list[ThreadRecord]:
+async def _find(call: Call, body: SdkThreadSearch) -> list[str]:
     threads, sort_by = call.data.threads, body.sort_by or "created_at"
     search = threads.search(body.metadata, body.values, body.status)
     if body.ids is not None:
-        matches = await _named(call, body, body.ids)
+        matches = _named(call, body, body.ids)
     elif sort_by in ("created_at", "updated_at"):
         ordered = search.ids if sort_by == "created_at" else search.ids_by_use
-        return await threads.find_all(await ordered(body.limit, body.offset, ascending=body.ascending))
+        return await ordered(body.limit, body.offset, ascending=body.ascending)
     else:
-        matches = await threads.find_all(await all_ids(search, "sort_by"))
-    by_id = {thread.id: thread for thread in matches}
-    return [by_id[shown["thread_id"]] for shown in body.page(list(map(show_thread, by_id.values())), sort_by)]
+        matches = threads.each(await all_ids(search, "sort_by"))
+    return await body.page_of_ids((show_thread(thread) async for thread in matches), "thread_id", sort_by)
 
 
-async def _named(call: Call, body: SdkThreadSearch, ids: list[str]) -> list[ThreadRecord]:
-    matches = [
+def _named(call: Call, body: SdkThreadSearch, ids: list[str]) -> AsyncIterator[ThreadRecord]:
+    matches = (
         thread
-        for thread in await call.data.threads.find_all([parse_id(given, "ids") for given in ids])
+        async for thread in call.data.threads.each(list(dict.fromkeys(parse_id(given, "ids") for given in ids)))
         if body.status in (None, thread.status) and (body.metadata or {}).items() <= thread.metadata.items()
-    ]
-    if not body.values:
+    )
+    if not (wanted := body.values):
         return matches
-    return [
+    return (
         thread
-        for thread, state in await with_states(call, matches)
-        if all(key in state.values and decode(state.values[key]) == value for key, value in body.values.items())
-    ]
+        async for thread, state in with_states(call, matches)
+        if all(key in state.values and decode(state.values[key]) == value for key, value in wanted.items())
+    )
 
 
 def _extract(shown: Shown, paths: dict[str, str]) -> Shown:

@@ -1,6 +1,5 @@
 """Threads, as the SDKs create and read them."""
 
-import asyncio
 import contextlib
 from typing import Annotated, Any, Literal
 
@@ -18,6 +17,7 @@ from threadwire.protocol.ids import Name, Uuid, new_id, parse_id
 from threadwire.protocol.state import State
 from threadwire.protocol.threads import ThreadRecord
 from threadwire.protocol.times import to_datetime
+from threadwire.storage.portions import WRITES_AT_ONCE, collect, in_portions
 
 routes = Routes()
 
@@ -113,7 +113,7 @@ async def delete_threads(call: Call, thread_ids: list[str]) -> int:
             return True
         return False
 
-    return sum(await asyncio.gather(*map(delete, thread_ids)))
+    return sum(await collect(in_portions(delete, thread_ids, WRITES_AT_ONCE)))
 
 
 def show_thread(thread: ThreadRecord, state: State | None = None) -> Shown:

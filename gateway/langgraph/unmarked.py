@@ -13,8 +13,6 @@ from threadwire.protocol.views import Run, Thread
 
 class Unmarked(Dialect):
     def amend_reply(self, reply: Any) -> Any:
-        if isinstance(reply, list):
-            return list(map(self.amend_reply, reply))
         # Only a thread that an SDK has used pays for a second copy of its messages.
         if isinstance(reply, Thread) and reply.messages is not None and "graph_id" in reply.metadata:
             reply.values["messages"] = list(map(to_langchain, decode(reply.messages)))

@@ -1,6 +1,7 @@
 """Reading, changing and forking a thread's state."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from typing import Any
 
 from gateway.caller import Caller
@@ -19,8 +20,10 @@ from threadwire.protocol.messages import merge_messages, normalize_messages
 from threadwire.protocol.runs import RunRecord, RunSpec, StateEdit
 from threadwire.protocol.state import State, child_state_field, state_from_json
 from threadwire.protocol.threads import ThreadRecord
+from threadwire.storage.portions import in_portions
 
 EDIT_SECONDS = 30
+PORTION_BYTES = 1 << 20
 
 
 async def read_state(caller: Caller, thread: ThreadRecord, namespace: Namespace = ()) -> State:
@@ -32,13 +35,27 @@ async def read_state(caller: Caller, thread: ThreadRecord, namespace: Namespace 
     return state_from_json(await caller.data.threads.reader(thread.id, thread.generation).expand(stored))
 
 
-async def with_states(caller: Caller, threads: list[ThreadRecord]) -> list[tuple[ThreadRecord, State]]:
-    """Each thread that is still there, with its state."""
-    states = await asyncio.gather(*map(caller.data.threads.state, threads), return_exceptions=True)
-    for state in states:
-        if isinstance(state, BaseException) and not isinstance(state, NoSuchThread):
-            raise state
-    return [(thread, state) for thread, state in zip(threads, states, strict=True) if isinstance(state, State)]
+async def with_states(
+    caller: Caller, threads: AsyncIterator[ThreadRecord]
+) -> AsyncIterator[tuple[ThreadRecord, State]]:
+    """Each thread that is still there, with its state. Small ones are read together, and a large one alone."""
+
+    async def read(thread: ThreadRecord) -> tuple[ThreadRecord, State] | None:
+        try:
+            return thread, await caller.data.threads.state(thread)
+        except NoSuchThread:
+            return None
+
+    portion: list[ThreadRecord] = []
+    size = 0
+    async for thread in threads:
+        portion.append(thread)
+        if (size := size + thread.stored_bytes) >= PORTION_BYTES:
+            async for found in in_portions(read, portion):
+                yield found
+            portion, size = [], 0
+    async for found in in_portions(read, portion):
+        yield found
 
 
 async def update_thread(

@@ -1,5 +1,6 @@
 """Runs: in the background, awaited or streamed; at `/runs`, and under their thread."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -68,17 +69,18 @@ async def create_and_stream(call: Call, body: RunCreate, thread_id: str | None =
 
 
 @routes.add("POST /runs/search", Access.READ)
-async def search_runs(call: Call, body: RunSearchRequest) -> list[Run]:
+async def search_runs(call: Call, body: RunSearchRequest) -> AsyncIterator[Run]:
     """List runs, newest first."""
     thread = None if body.thread_id is None else await call.data.threads.get(parse_id(body.thread_id, "thread_id"))
     ids = await call.data.runs.search(body.metadata, body.status, thread, body.agent_id).ids(body.limit, body.offset)
-    return list(map(Run.of, await call.data.runs.find_all(ids)))
+    async for run in call.data.runs.each(ids):
+        yield Run.of(run)
 
 
 @routes.add("GET /threads/{thread_id}/runs", Access.READ)
-async def list_runs(call: Call, thread_id: str, limit: Limit = 10, offset: Offset = 0) -> list[Run]:
+def list_runs(call: Call, thread_id: str, limit: Limit = 10, offset: Offset = 0) -> AsyncIterator[Run]:
     """List a thread's runs, newest first."""
-    return await search_runs(call, RunSearchRequest(thread_id=thread_id, limit=limit, offset=offset))
+    return search_runs(call, RunSearchRequest(thread_id=thread_id, limit=limit, offset=offset))
 
 
 @routes.add("GET /runs/{run_id}", Access.READ)

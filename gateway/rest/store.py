@@ -1,5 +1,6 @@
 """The store: long-term memory that outlives threads."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 import msgspec
@@ -61,13 +62,10 @@ async def delete_item(call: Call, body: StoreDeleteRequest) -> None:
         raise NoSuchItem(body.key)
 
 
-@routes.add("POST /store/items/search", Access.READ)
-async def search_items(call: Call, body: StoreSearchRequest) -> SearchItemsResponse:
+@routes.add("POST /store/items/search", Access.READ, within=SearchItemsResponse)
+def search_items(call: Call, body: StoreSearchRequest) -> AsyncIterator[Item]:
     """List the items under a prefix whose fields pass a filter, most recently written first."""
-    prefix = body.namespace_prefix or []
-    return SearchItemsResponse(
-        await call.data.store.search(prefix, filter=body.filter, limit=body.limit, offset=body.offset)
-    )
+    return call.data.store.matches(body.namespace_prefix or [], body.filter, body.limit, body.offset)
 
 
 @routes.add("POST /store/namespaces", Access.READ)

@@ -1,5 +1,6 @@
 """Threads and their history."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
 from gateway.auth.gate import Access
@@ -45,10 +46,11 @@ async def create_thread(call: Call, body: ThreadCreate) -> Thread:
 
 
 @routes.add("POST /threads/search", Access.READ)
-async def search_threads(call: Call, body: ThreadSearchRequest) -> list[Thread]:
+async def search_threads(call: Call, body: ThreadSearchRequest) -> AsyncIterator[Thread]:
     """List threads, newest first. Each given field of `metadata` and `values` must be equal."""
     ids = await call.data.threads.search(body.metadata, body.values, body.status).ids(body.limit, body.offset)
-    return [Thread.of(*found) for found in await with_states(call, await call.data.threads.find_all(ids))]
+    async for found in with_states(call, call.data.threads.each(ids)):
+        yield Thread.of(*found)
 
 
 @routes.add("GET /threads/{thread_id}", Access.READ)
@@ -82,10 +84,14 @@ async def copy_thread(call: Call, thread_id: str) -> Thread:
 
 
 @routes.add("GET /threads/{thread_id}/history", Access.READ)
-async def get_history(call: Call, thread_id: str, limit: Limit = 10, before: Name | None = None) -> list[ThreadState]:
+async def get_history(
+    call: Call, thread_id: str, limit: Limit = 10, before: Name | None = None
+) -> AsyncIterator[ThreadState]:
     """List a thread's past states, newest first."""
-    return [
-        ThreadState(
+    reader, checkpoints = await call.data.threads.history(thread_id, limit, before)
+    for checkpoint in checkpoints:
+        state = await reader.read(checkpoint)
+        yield ThreadState(
             checkpoint=ThreadCheckpoint(checkpoint.id),
             metadata={
                 **checkpoint.metadata,
@@ -98,9 +104,6 @@ async def get_history(call: Call, thread_id: str, limit: Limit = 10, before: Nam
             values=state.raw_values(),
             messages=messages_of(state),
         )
-        for state in await call.data.threads.history(thread_id, limit, before)
-        if (checkpoint := state.checkpoint)
-    ]
 
 
 async def _show(call: Call, thread: ThreadRecord) -> Thread:

@@ -32,6 +32,10 @@ class Outlet:
         outlet: Outlet = scope["extensions"][EXTENSION]()
         return outlet
 
+    @property
+    def closed(self) -> bool:
+        return self._transport.is_closing()
+
     def write(self, data: bytes) -> None:
         if data and not (self._sealed or self._transport.is_closing()):
             self._transport.write(self._wrap(data) if self._wrap else data)

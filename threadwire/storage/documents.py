@@ -1,8 +1,7 @@
 """Assistants and crons: JSON documents that live in the partitions, beside threads and in the same kind of index."""
 
-import asyncio
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 from urllib.parse import unquote
 
@@ -15,6 +14,7 @@ from threadwire.protocol.errors import Conflict, NoSuchAssistant, NoSuchCron, No
 from threadwire.protocol.ids import Scope, new_nonce
 from threadwire.storage.keys import Shard
 from threadwire.storage.partitions import Partitions, TenantPartitions
+from threadwire.storage.portions import collect, in_portions
 from threadwire.storage.scripts import Refused, Script
 from threadwire.storage.search import EVERY, Index, Search, field_terms, owner_terms, term
 
@@ -47,8 +47,12 @@ class Documents(Generic[D]):
         except self.missing:
             return None
 
+    def each(self, document_ids: list[str]) -> AsyncIterator[D]:
+        """Those that exist, in order."""
+        return in_portions(self.find, document_ids)
+
     async def find_all(self, document_ids: list[str]) -> list[D]:
-        return [document for document in await asyncio.gather(*map(self.find, document_ids)) if document]
+        return await collect(self.each(document_ids))
 
     async def all(self) -> list[D]:
         """Oldest first."""

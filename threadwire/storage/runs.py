@@ -1,10 +1,9 @@
 """One tenant's runs, as a gateway sees them. Workers use `queue.py`."""
 
-import asyncio
 import contextlib
 import hashlib
 import logging
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 import msgspec
@@ -17,6 +16,7 @@ from threadwire.protocol.state import State
 from threadwire.protocol.threads import ThreadRecord
 from threadwire.storage.keys import new_id_beside
 from threadwire.storage.partitions import TenantPartitions
+from threadwire.storage.portions import in_portions
 from threadwire.storage.refusals import Refusals
 from threadwire.storage.scripts import Script
 from threadwire.storage.search import Search, field_terms, owner_terms, term
@@ -106,8 +106,9 @@ class Runs:
         except NoSuchRun:
             return None
 
-    async def find_all(self, run_ids: list[str]) -> list[RunRecord]:
-        return [run for run in await asyncio.gather(*map(self.find, run_ids)) if run]
+    def each(self, run_ids: list[str]) -> AsyncIterator[RunRecord]:
+        """Those that exist, in order."""
+        return in_portions(self.find, run_ids)
 
     async def result(self, run_id: str) -> State:
         """The state in which a finished run left its thread."""

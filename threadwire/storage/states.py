@@ -41,9 +41,12 @@ class StateReader:
             return State()
         positions = _positions(checkpoint)
         await self._fetch("messages", self._messages, positions)
-        await self._fetch("values", self._values, checkpoint.positions.values())
+        # Unlike messages, a value that has been replaced seldom comes back.
+        values = {at: self._values[at] for at in checkpoint.positions.values() if at in self._values}
+        await self._fetch("values", values, checkpoint.positions.values())
+        self._values = values
         messages = None if checkpoint.spans is None else list(map(self._messages.__getitem__, positions))
-        return State(checkpoint, messages, {key: self._values[at] for key, at in checkpoint.positions.items()})
+        return State(checkpoint, messages, {key: values[at] for key, at in checkpoint.positions.items()})
 
     async def expand(self, data: bytes) -> bytes:
         """JSON, with the messages in place of each reference that `StateChanges.refer` made."""

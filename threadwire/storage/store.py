@@ -15,6 +15,7 @@ from threadwire.protocol.times import to_datetime
 from threadwire.storage.connections import Connections
 from threadwire.storage.item_index import Candidates, item_terms
 from threadwire.storage.keys import KeySpace, escape
+from threadwire.storage.portions import collect
 from threadwire.storage.scripts import Script
 from threadwire.storage.search import term, walk
 
@@ -74,6 +75,11 @@ class ItemStore:
     async def search(
         self, prefix: Sequence[str] = (), *, filter: dict[str, Any] | None = None, limit: int = 10, offset: int = 0
     ) -> list[Item]:
+        return await collect(self.matches(prefix, filter, limit, offset))
+
+    async def matches(
+        self, prefix: Sequence[str], filter: dict[str, Any] | None, limit: int, offset: int
+    ) -> AsyncIterator[Item]:
         prefix, wanted = labels(prefix), ItemFilter(filter)
         candidates = Candidates(self._run, self._look_up, self._user, prefix)
         if filter:
@@ -82,7 +88,7 @@ class ItemStore:
         unread = offset if candidates.all_pass else 0
         if unread:
             await self.sweep()
-        to_skip, found = offset - unread, list[Item]()
+        to_skip, found = offset - unread, 0
         async for places in candidates.portions(offset + limit):
             places, unread = places[unread:], max(0, unread - len(places))
             async for stored in self._read(places, to_skip + limit):
@@ -91,10 +97,10 @@ class ItemStore:
                 if to_skip:
                     to_skip -= 1
                     continue
-                found.append(stored.item())
-                if len(found) >= limit:
-                    return found[:limit]
-        return found
+                if found < limit:
+                    yield stored.item()
+                if (found := found + 1) >= limit:
+                    return
 
     async def namespaces(
         self,

@@ -1,7 +1,6 @@
 """One tenant's threads, their states and their history."""
 
-import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -9,10 +8,11 @@ import msgspec
 from threadwire.protocol.codec import decode, encode
 from threadwire.protocol.errors import NoSuchThread
 from threadwire.protocol.ids import new_id, new_nonce
-from threadwire.protocol.state import State
+from threadwire.protocol.state import Checkpoint, State
 from threadwire.protocol.threads import ThreadRecord, ThreadStatus
 from threadwire.storage.keys import new_id_beside
 from threadwire.storage.partitions import TenantPartitions
+from threadwire.storage.portions import in_portions
 from threadwire.storage.refusals import Refusals
 from threadwire.storage.scripts import Refused, Script
 from threadwire.storage.search import Search, field_terms, owner_terms
@@ -50,8 +50,9 @@ class Threads:
         except NoSuchThread:
             return None
 
-    async def find_all(self, thread_ids: list[str]) -> list[ThreadRecord]:
-        return [thread for thread in await asyncio.gather(*map(self.find, thread_ids)) if thread]
+    def each(self, thread_ids: list[str]) -> AsyncIterator[ThreadRecord]:
+        """Those that exist, in order."""
+        return in_portions(self.find, thread_ids)
 
     def search(
         self,
@@ -73,13 +74,11 @@ class Threads:
         return await self.reader(thread_id, generation.decode()).read(decode_checkpoint(checkpoint))
 
     async def history(
-        self, thread_id: str, limit: int, before: str | None = None, *, with_contents: bool = True
-    ) -> list[State]:
-        """Newest first. Without contents, each state has only its checkpoint."""
+        self, thread_id: str, limit: int, before: str | None = None
+    ) -> tuple[StateReader, list[Checkpoint]]:
+        """Checkpoints, newest first, after the reader of their contents."""
         generation, *stored = await self._run(_HISTORY, thread_id, limit=limit, before=before)
-        reader = self.reader(thread_id, generation.decode())
-        checkpoints = map(decode_checkpoint, stored)
-        return [await reader.read(checkpoint) if with_contents else State(checkpoint) for checkpoint in checkpoints]
+        return self.reader(thread_id, generation.decode()), list(map(decode_checkpoint, stored))
 
     async def scratch(self, thread: ThreadRecord, field: str) -> bytes | None:
         """What the newest run left in the thread's scratch space."""

@@ -1,0 +1,59 @@
+"""A reply that is a list, written while it is read: a gateway holds a few of its items, however many there are."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Any
+
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from gateway.failures import make_public
+from gateway.streaming.outlet import Outlet
+from threadwire.protocol.codec import encode
+
+PIECE_BYTES = 256 * 1024
+
+
+async def list_response(items: AsyncIterator[Any], field: str | None) -> Response:
+    """With `field`, the list is that of an object. Whatever is raised within the first piece is an ordinary error."""
+    pieces = _pieces(items, *((b'{"%b":[' % field.encode(), b"]}") if field else (b"[", b"]")))
+    first, more = await anext(pieces)
+    return _LongList(first, pieces) if more else Response(first, media_type="application/json")
+
+
+async def _pieces(items: AsyncIterator[Any], opening: bytes, closing: bytes) -> AsyncIterator[tuple[bytes, bool]]:
+    """Each with whether another follows."""
+    parts, size, separator = [opening], 0, b""
+    async for item in items:
+        parts += separator, encode(item)
+        size, separator = size + len(parts[-1]), b","
+        if size >= PIECE_BYTES:
+            yield b"".join(parts), True
+            parts, size = [], 0
+    yield b"".join([*parts, closing]), False
+
+
+class _LongList(Response):
+    def __init__(self, first: bytes, rest: AsyncIterator[tuple[bytes, bool]]) -> None:
+        self.init_headers({"content-type": "application/json"})
+        self._first = first
+        self._rest = rest
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        outlet = Outlet.of(scope)
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        await send({"type": "http.response.body", "body": self._first, "more_body": True})
+        try:
+            async for piece, more in self._rest:
+                await outlet.drain()
+                if outlet.closed:
+                    break
+                await send({"type": "http.response.body", "body": piece, "more_body": more})
+                if not more:
+                    return
+                await asyncio.sleep(0)
+        except Exception as error:  # The status has been sent, so only an abrupt end can tell the client.
+            make_public(error)
+        outlet.abort()
+        while (await receive())["type"] != "http.disconnect":
+            pass
