@@ -1,0 +1,1 @@
+"""Every operation, at a usual size and at ten times that."""
