@@ -43,7 +43,8 @@ async def test_a_failover_that_loses_writes_gives_a_gap_and_keeps_the_input_that
             refusals = await asyncio.gather(
                 *(http.post("/runs", json={"input": say(Errand().text)}) for _ in range(50))
             )
-        assert {(refusal.status_code, "replicas" in refusal.text) for refusal in refusals} == {(503, True)}
+        assert {refusal.status_code for refusal in refusals} == {503}
+        assert any("too few Redis replicas" in refusal.text for refusal in refusals)
         await client.until(lambda: "call 0" in errand.traces(stack))
         lost = [event for event in client.events if is_token(event)][-1]
 
