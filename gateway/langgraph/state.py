@@ -1,5 +1,6 @@
 """A thread's state and its history, as the SDKs read and change them."""
 
+import asyncio
 import contextlib
 import functools
 from collections.abc import AsyncIterator, Callable
@@ -8,6 +9,7 @@ from typing import Any
 import msgspec
 
 from gateway.auth.gate import Access
+from gateway.langgraph.dialect import PYTHON_SDK
 from gateway.langgraph.listing import Shown, choose, listed
 from gateway.langgraph.messages import respell_message, show_values
 from gateway.langgraph.snapshots import (
@@ -18,11 +20,12 @@ from gateway.langgraph.snapshots import (
     show_snapshot,
     show_tasks,
 )
+from gateway.operations.runs import wait_for_run
 from gateway.operations.threads import read_state, update_thread
 from gateway.rest.paging import Limit
 from gateway.routing import Call, Routes
 from threadwire.protocol.commands import Closed
-from threadwire.protocol.errors import InvalidArgument, NoSuchNamespace, NotSupported
+from threadwire.protocol.errors import InvalidArgument, NoSuchNamespace, NoSuchRun, NotSupported
 from threadwire.protocol.events import Namespace
 from threadwire.protocol.ids import Name
 from threadwire.protocol.state import Checkpoint, State
@@ -31,6 +34,8 @@ from threadwire.protocol.threads import ThreadRecord
 routes = Routes()
 
 HISTORY_PORTION = 500
+CANCELLATION_LAG_SECONDS = 0.1
+STOPPING_SECONDS = 3
 
 
 class CheckpointName(msgspec.Struct):
@@ -117,7 +122,7 @@ async def search_history(call: Call, thread_id: str, body: HistoryRequest) -> As
             if not body.before:
                 yield _choose(await _read(call, thread_id, body.checkpoint), body.select)
         return
-    thread = await call.data.threads.get(thread_id)
+    thread = await _get_thread(call, thread_id)
     # States share most of their messages.
     reader, respell = call.data.threads.reader(thread_id, thread.generation), functools.cache(respell_message)
     for checkpoint in await _find_checkpoints(call, thread_id, body):
@@ -143,8 +148,22 @@ async def _find_checkpoints(call: Call, thread_id: str, body: HistoryRequest) ->
     return found[: body.limit]
 
 
-async def _read(call: Call, thread_id: str, name: CheckpointName, subgraphs: bool = False) -> Shown:
+async def _get_thread(call: Call, thread_id: str) -> ThreadRecord:
+    """On a stop, `useStream` sends a cancellation and a read at once, and shows what the read says from then on."""
     thread = await call.data.threads.get(thread_id)
+    if thread.status == "busy" and not thread.cancelling and call.dialect is not PYTHON_SDK:
+        await asyncio.sleep(CANCELLATION_LAG_SECONDS)
+        thread = await call.data.threads.get(thread_id)
+    if not (thread.cancelling and thread.run_id):
+        return thread
+    with contextlib.suppress(TimeoutError, NoSuchRun):
+        async with asyncio.timeout(STOPPING_SECONDS):
+            await wait_for_run(call, await call.data.runs.get(thread.run_id))
+    return await call.data.threads.get(thread_id)
+
+
+async def _read(call: Call, thread_id: str, name: CheckpointName, subgraphs: bool = False) -> Shown:
+    thread = await _get_thread(call, thread_id)
     if name.namespace and name.id:
         raise NotSupported("checkpoint_id cannot go with checkpoint_ns, since only a subgraph's latest state is shown")
     if name.namespace:
@@ -165,6 +184,10 @@ def _show(thread: ThreadRecord, state: State, respell: Callable[[bytes], bytes] 
     # Clients take an empty `next` to mean that there is no run to attach to.
     if current and thread.status == "busy":
         shown["next"] = shown["next"] or [NATIVE_NODE]
+    # And they take tasks without an error for a breakpoint, though on an idle thread a run's were cut off.
+    if current and thread.status == "idle" and state.checkpoint and state.checkpoint.source in ("input", "loop"):
+        for task in shown["tasks"]:
+            task["error"] = task["error"] or "this task was cancelled"
     return shown
 
 

@@ -111,19 +111,26 @@ def test_an_approval(chat, agent, call, answer, result, reloads):
     chat.shows("idle", "human: go", f"ai: {call}", f"tool: {result}", f"ai: echo: {result}")
 
 
+@pytest.mark.parametrize("said", ["one", ""])
 @pytest.mark.parametrize("agent", PUPPETS)
-def test_a_stop(stack, chat, agent):
-    script = f"say one; {Latch(stack)}; say two"
+def test_a_stop(stack, chat, agent, said):
+    def status():
+        thread = chat.page.evaluate("location.hash")[1:]
+        runs = httpx.get(f"{stack.url}/langgraph/threads/{thread}/runs")
+        return runs.is_success and runs.json() and runs.json()[0]["status"]
+
+    script = f"say {said}; {Latch(stack)}; say two"
+    shown = [f"human: {script}", *([f"ai: {said}"] if said else [])]
     chat.open(agent)
     chat.press("Send", script)
-    chat.shows("running", f"human: {script}", "ai: one")
+    chat.shows("running", *shown)
+    block_until(lambda: status() == "running")
     chat.press("Stop")
 
-    runs = f"{stack.url}/threads/{chat.page.url.partition('#')[2]}/runs"
-    block_until(lambda: httpx.get(runs).json()[0]["status"] == "interrupted")
-    expect(chat.page.get_by_role("status")).to_have_text("idle")
+    block_until(lambda: status() == "interrupted")
+    chat.shows("idle", *shown)
     chat.press("Send", "say three")
-    chat.shows("idle", f"human: {script}", "ai: one", "human: say three", "ai: three")
+    chat.shows("idle", *shown, "human: say three", "ai: three")
 
 
 @pytest.mark.parametrize("agent", PUPPETS)

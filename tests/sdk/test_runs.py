@@ -8,7 +8,7 @@ import pytest
 from langgraph_sdk import get_client
 from langgraph_sdk.errors import ConflictError, NotFoundError, UnprocessableEntityError
 
-from tests.sdk.calls import PUPPETS, contents, say
+from tests.sdk.calls import PUPPETS, contents, say, until
 from tests.support.puppet import Latch
 from tests.support.waiting import wait_until
 
@@ -121,6 +121,27 @@ async def test_a_rollback_leaves_no_trace_in_the_state(stack, client, thread):
 
     await client.runs.cancel(thread, run_id, wait=True, action="rollback")
     assert (await client.threads.get_state(thread))["values"] == {}
+
+
+@pytest.mark.parametrize("agent", PUPPETS)
+async def test_a_state_read_right_after_a_stop_has_what_was_said(stack, client, thread, agent):
+    stream = client.runs.stream(thread, agent, input=say(f"say a; {Latch(stack)}"), stream_mode="messages-tuple")
+    parts = await until(stream, lambda part: part.event == "messages")
+    await stream.aclose()
+
+    await client.runs.cancel(thread, parts[0].data["run_id"])
+    state = await client.threads.get_state(thread)
+    assert (contents(state["values"])[-1], state["next"]) == ("a ", [])
+
+
+async def test_a_cancelled_task_is_no_breakpoint(stack, client, thread):
+    stream = client.runs.stream(thread, "puppet", input=say(str(Latch(stack))), stream_mode="tasks")
+    parts = await until(stream, lambda part: part.data.get("name") == "play")
+    await stream.aclose()
+
+    await client.runs.cancel(thread, parts[0].data["run_id"])
+    (task,) = (await client.threads.get_state(thread))["tasks"]
+    assert (task["name"], bool(task["error"])) == ("play", True)
 
 
 async def test_a_delayed_run_stays_pending(client, thread):
