@@ -1,6 +1,7 @@
 """A reply that is a list, written while it is read: a gateway holds a few of its items, however many there are."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -12,6 +13,8 @@ from gateway.streaming.outlet import Outlet
 from threadwire.protocol.codec import encode
 
 PIECE_BYTES = 256 * 1024
+# Items may come without any waiting, as a history's do, and other connections need their turn.
+TURN_SECONDS = 0.002
 
 
 async def list_response(items: AsyncIterator[Any], field: str | None) -> Response:
@@ -24,12 +27,16 @@ async def list_response(items: AsyncIterator[Any], field: str | None) -> Respons
 async def _pieces(items: AsyncIterator[Any], opening: bytes, closing: bytes) -> AsyncIterator[tuple[bytes, bool]]:
     """Each with whether another follows."""
     parts, size, separator = [opening], 0, b""
+    turn_ends = time.monotonic() + TURN_SECONDS
     async for item in items:
         parts += separator, encode(item)
         size, separator = size + len(parts[-1]), b","
         if size >= PIECE_BYTES:
             yield b"".join(parts), True
             parts, size = [], 0
+        if time.monotonic() > turn_ends:
+            await asyncio.sleep(0)
+            turn_ends = time.monotonic() + TURN_SECONDS
     yield b"".join([*parts, closing]), False
 
 
@@ -51,7 +58,6 @@ class _LongList(Response):
                 await send({"type": "http.response.body", "body": piece, "more_body": more})
                 if not more:
                     return
-                await asyncio.sleep(0)
         except Exception as error:  # The status has been sent, so only an abrupt end can tell the client.
             make_public(error)
         outlet.abort()

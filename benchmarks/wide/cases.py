@@ -92,6 +92,7 @@ async def every_thread_operation(bench: Bench, agent: str, limit: int) -> None:
         SDK, f"POST {THREAD}/state/checkpoint", {"checkpoint": {"checkpoint_id": checkpoint_id}}, "past"
     )
     await bench.request(SDK, f"POST {THREAD}/history", {"metadata": {"source": "input"}}, "by metadata")
+    await bench.request(SDK, f"POST {THREAD}/history", {"limit": limit, "select": ["checkpoint"]}, "ids only")
     await bench.command("state.get")
     await bench.command("state.listCheckpoints", limit=limit)
     await bench.call("threads.get", partial(client.threads.get, thread_id))
@@ -142,6 +143,12 @@ async def full_pages(bench: Bench, scale: float) -> None:
         "extract": {"select": ["thread_id"], "extract": {"last": "values.messages[-1].content"}},
     }.items():
         await bench.request(SDK, "POST /threads/search", page | more, name)
+    await bench.request(SPEC, "POST /threads/search", {"offset": int(99_000 * scale)}, "far down")
+    await bench.request(SPEC, "POST /store/items/search", {"offset": int(99_000 * scale)}, "far down")
+    await bench.request(
+        SPEC, "POST /store/items/search", {"filter": {"number": {"$ne": 0}, "a": None, "team": []}}, "no index"
+    )
+    await bench.request(SDK, "POST /threads/count", {"metadata": {"rare": False}, "status": "idle"}, "two terms")
     await bench.request(SDK, "POST /threads/count", {"metadata": tag}, "all")
     await bench.request(SPEC, "POST /runs/search", page, "all")
     await bench.call("threads.search", partial(client.threads.search, metadata=tag, limit=count))

@@ -21,6 +21,8 @@ from threadwire.storage.log import Page, decode_batch
 from threadwire.storage.storage import PATIENCE_SECONDS
 
 RECENT_BYTES = 256 * 1024
+# A replay may expand hundreds of states without waiting for anything, so others get a turn after each such one.
+LARGE_STATE_BYTES = 64 * 1024
 
 T = TypeVar("T")
 
@@ -200,4 +202,6 @@ class _States:
                     self._respellers[name] = dialect.respell_message and functools.cache(dialect.respell_message)
                 state = await self._feed.patiently(lambda: self.reader.read(checkpoint))
                 self._latest[name] = checkpoint, msgspec.Raw(encode(state.raw(self._respellers[name])))
+                if len(self._latest[name][1]) > LARGE_STATE_BYTES:
+                    await asyncio.sleep(0)
             return self._latest[name][1]

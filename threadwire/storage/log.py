@@ -60,11 +60,12 @@ class EventLog:
 
     async def read(self, after: int | None, *, with_state: bool = False) -> Page:
         """The first batches after `after` or, without it, of the newest run."""
-        return _decode_page(
-            await self._partitions.run(
-                _READ, self._shard, thread_id=self._thread_id, after=after, with_state=with_state
-            )
+        head, *batches = await self._partitions.run(
+            _READ, self._shard, thread_id=self._thread_id, after=after, with_state=with_state
         )
+        page = _decode_page(head)
+        page.batches = list(map(decode_batch, batches))
+        return page
 
     async def listen(self, listener: Listener) -> None:
         """Hear each encoded `Batch`, whoever owns the thread, until `ignore`."""

@@ -112,8 +112,8 @@ class Runs:
 
     async def result(self, run_id: str) -> State:
         """The state in which a finished run left its thread."""
-        stored, generation, *checkpoint = await self._run(_READ, run_id, with_checkpoint=True)
-        reader = StateReader(self._partitions, decode_run(stored).thread_id, generation.decode())
+        thread_id, generation, *checkpoint = await self._run(_READ, run_id, with_checkpoint=True)
+        reader = StateReader(self._partitions, thread_id.decode(), generation.decode())
         return await reader.read(decode_checkpoint(checkpoint[0]) if any(checkpoint) else None)
 
     def search(

@@ -1,5 +1,5 @@
 #!lua flags=no-writes
--- A `Page`: the log's head and, read with it, some batches after `after` or, without that, from the newest run's start.
+-- A `Page` and, after it, its batches: the first after `after` or, without that, from the newest run's start.
 --#include threads
 
 local PAGE_BYTES, PAGE_BATCHES = 512 * 1024, 1024
@@ -7,12 +7,12 @@ local PAGE_BYTES, PAGE_BATCHES = 512 * 1024, 1024
 local AWAITED_MS = 10000
 
 local thread = open_thread(args.tenant, args.thread_id)
-if not thread or not reaches(thread) then return '{}' end
+if not thread or not reaches(thread) then return {'{}'} end
 
 local batches, bytes, from = {}, 0, string.format('%d', (args.after or thread.run_from) + 1)
 while bytes < PAGE_BYTES and #batches < PAGE_BATCHES do
   -- Few at first and after large ones, so that a page of large batches stays small.
-  local count = bytes / math.max(#batches, 1) > 4096 and 2 or math.min(#batches + 2, 64)
+  local count = bytes / math.max(#batches, 1) > 4096 and 1 or math.min(#batches + 2, 64)
   local entries = redis.call('XRANGE', thread.key .. ':log', from, '+', 'COUNT', count)
   for _, entry in ipairs(entries) do
     from, batches[#batches + 1], bytes = '(' .. entry[1], entry[2][2], bytes + #entry[2][2]
@@ -21,7 +21,7 @@ while bytes < PAGE_BYTES and #batches < PAGE_BATCHES do
 end
 
 local page = {head = thread.head, nonce = thread.nonce, generation = thread.generation, active = thread.active ~= nil}
-local spliced = {batches = json_array(batches)}
+local spliced = {}
 if args.with_state then
   read_fields(thread, {'ended_seq', 'awaited', 'lifecycle'})
   local _, interrupts = pending_interrupts(thread)
@@ -31,4 +31,4 @@ if args.with_state then
   spliced.checkpoint, spliced.lifecycle = current_checkpoint(thread), thread.lifecycle
   spliced.interrupts = json_array(interrupts)
 end
-return json_object(page, spliced)
+return {json_object(page, spliced), unpack(batches)}

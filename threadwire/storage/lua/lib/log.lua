@@ -1,11 +1,13 @@
 -- A thread's event log: `emit` gathers events, `publish` numbers, appends and announces them as one batch.
+--#include json
 --#include records
 
 local INLINE_BYTES = 65536
 
 local function emit(thread, events, count)
-  thread.events = thread.events or {}
-  thread.events[#thread.events + 1] = events
+  local parts = thread.events or {}
+  parts[#parts + 1], parts[#parts + 2] = ',', events
+  thread.events = parts
   thread.emitted = (thread.emitted or 0) + (count or 1)
   return thread.head + thread.emitted
 end
@@ -44,7 +46,9 @@ local function publish(thread, run_id, ended_runs, deletes_thread)
     thread.head + 1, last, NOW, nonce, thread.nonce, thread.generation,
     thread.owner and cjson.encode(thread.owner) or '""', run_id or '',
     ended_runs and cjson.encode(ended_runs) or '[]', deletes_thread and 'true' or 'false')
-  local batch = header .. '[' .. table.concat(thread.events, ',') .. ']]'
+  -- The header takes the place of the first comma.
+  thread.events[1], thread.events[#thread.events + 1] = header .. '[', ']]'
+  local batch = join(thread.events)
   thread.events, thread.emitted = nil, nil
   if not deletes_thread then
     redis.call('XADD', thread.key .. ':log', last .. '-0', 'b', batch)
