@@ -67,7 +67,7 @@ def test_a_gap_is_mended_and_a_message_typed_meanwhile_is_sent(console, stack):
     stack.gateway.restart()
 
     expect(console.answers).to_have_text([f"start {numbers(100)}", "later"])
-    expect(console.page.locator(".event[data-channel=custom]")).to_contain_text("threadwire.gap")
+    expect(console.page.locator(".event[data-channel=custom]").first).to_contain_text("threadwire.gap")
     expect(console.questions).to_have_count(2)
 
 
