@@ -1,6 +1,7 @@
 """What real providers do, through both model classes."""
 
 import asyncio
+import copy
 import dataclasses
 import json
 
@@ -10,6 +11,7 @@ from tests.support.provider import DROP, Gate, Status, calls, chunk, finish, fra
 from tests.support.stack import free_port
 from tests.support.waiting import wait_until
 from threadwire import (
+    Function,
     LiteLLMAgent,
     LiteLLMModel,
     Message,
@@ -17,6 +19,7 @@ from threadwire import (
     OpenAICompatibleModel,
     ScriptedModel,
     TextDelta,
+    ToolCall,
     tool,
 )
 
@@ -300,13 +303,31 @@ async def test_a_step_saved_in_two_lines_goes_to_litellm_untranslated(provider):
     await LiteLLMModel("openai/small").prepare()
     import litellm
 
-    messages = [dataclasses.asdict(message) for message in history]
-    stream = await litellm.acompletion("openai/small", messages, api_base=provider.url, api_key="k", stream=True)
+    stream = await litellm.acompletion("openai/small", history, api_base=provider.url, api_key="k", stream=True)
 
     assert "".join([part.choices[0].delta.content or "" async for part in stream]) == "Rain."
     _, asked, answered = provider.requests[0]["messages"]
     assert asked["tool_calls"][0]["function"] == {"name": "weather", "arguments": "{}"}
-    assert (answered["tool_call_id"], answered["content"]) == (asked["tool_calls"][0]["id"], "rain")
+    assert answered == {"role": "tool", "tool_call_id": asked["tool_calls"][0]["id"], "content": "rain"}
+    assert history[1].tool_calls == step.tool_calls
+
+
+async def test_litellm_gets_a_message_as_it_was_last_changed(provider):
+    question, reply = Message("user", "Rain"), Message("assistant", tool_calls=[])
+    question.content += "?"
+    reply.tool_calls.append(ToolCall("c1", Function("weather")))
+    provider.script(says("Rain."))
+
+    await LiteLLMModel("openai/small").prepare()
+    import litellm
+
+    history = copy.deepcopy([question, reply, Message("tool", "rain", tool_call_id="c1")])
+    stream = await litellm.acompletion("openai/small", history, api_base=provider.url, api_key="k", stream=True)
+
+    assert [part async for part in stream]
+    sent = provider.requests[0]["messages"]
+    assert (sent[0]["content"], sent[1]["tool_calls"][0]["id"]) == ("Rain?", "c1")
+    assert history[0] == question != dataclasses.replace(question, id="another")
 
 
 async def test_litellms_own_mock_is_not_taken_for_a_cut_stream(provider):

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from threadwire.agents.chat_form import chat_form
 from threadwire.protocol.ids import new_id
 
 Content = str | list[dict[str, Any]]
@@ -68,8 +69,10 @@ class ToolCall:
         return {**(self.extra or {}), "id": self.id, "type": "function", "function": function}
 
 
-@dataclass(slots=True)
-class Message:
+@dataclass(init=False)
+class Message(dict[str, Any]):
+    """It is also the dict that a provider takes, since LiteLLM accepts no other dataclass. Change it by attribute."""
+
     role: str
     content: Content = ""
     _: KW_ONLY
@@ -82,6 +85,38 @@ class Message:
     metadata: dict[str, Any] | None = None
     extra: dict[str, Any] | None = None
     """Any other keys, such as `thinking_blocks`. They are stored beside the rest, unchanged."""
+
+    def __init__(
+        self,
+        role: str,
+        content: Content = "",
+        *,
+        id: str | None = None,
+        tool_calls: list[ToolCall] | None = None,
+        tool_call_id: str | None = None,
+        name: str | None = None,
+        status: Literal["success", "error"] | None = None,
+        reasoning_content: str | None = None,
+        metadata: dict[str, Any] | None = None,
+        extra: dict[str, Any] | None = None,
+    ) -> None:
+        # The generated one would go through `__setattr__` for each field, and every run builds a whole history.
+        own = vars(self)
+        own["role"], own["content"], own["id"], own["name"], own["status"] = role, content, id, name, status
+        own["tool_calls"], own["tool_call_id"], own["reasoning_content"] = tool_calls, tool_call_id, reasoning_content
+        own["metadata"], own["extra"] = metadata, extra
+        self.update(chat_form(self))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        vars(self)[name] = value
+        self.clear()
+        self.update(chat_form(self))
+
+    def copy(self) -> dict[str, Any]:
+        """What LiteLLM sends. It is made afresh, since a list of calls or blocks may have been changed in place."""
+        return chat_form(self)
+
+    __ne__ = object.__ne__
 
     @property
     def text(self) -> str:
