@@ -4,7 +4,7 @@ from tests.support.provider import Provider
 from tests.support.stack import Stack
 from tests.support.waiting import wait_until
 
-AGENTS = {name: f"tests.agents.served:{name}" for name in ("assistant", "steps", "whole")}
+AGENTS = {name: f"tests.agents.served:{name}" for name in ("assistant", "steps", "whole", "survey", "surveyor")}
 
 
 class Traces:

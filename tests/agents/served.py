@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from threadwire import (
+    AgentTool,
     BaseAgent,
     Context,
     Custom,
@@ -87,4 +88,18 @@ class Whole(BaseAgent):
         raise KeyError("private")
 
 
-steps, whole = Steps(), Whole()
+class Survey(BaseAgent):
+    """Asks the same thing until it has saved three answers, and waits after saving the second."""
+
+    resumable = True
+
+    async def stream(self, messages, ctx=None):
+        for number in range(len(messages), 4):
+            yield Message("assistant", ctx.interrupt("Next?"))
+            yield StepBoundary()
+            if number == 2:
+                await released(ctx)
+
+
+steps, whole, survey = Steps(), Whole(), Survey()
+surveyor = LiteLLMAgent(MODEL, tools=[AgentTool(survey, name="survey")])

@@ -5,14 +5,18 @@ import pytest
 from threadwire import (
     AgentFinished,
     AgentStarted,
+    AgentTool,
     BaseAgent,
     Context,
+    Function,
     LiteLLMAgent,
     Message,
     Nested,
     ScriptedModel,
     StepBoundary,
     TextDelta,
+    ToolCall,
+    run_calls,
     tool,
 )
 
@@ -113,6 +117,67 @@ async def test_a_resumable_agent_never_gets_an_earlier_questions_answer():
         result = await Form().resume(result, {asked.id: asked.payload[:-1] for asked in result.interrupts})
 
     assert [message.content for message in result.messages] == ["go", "name", "age"]
+
+
+class Survey(BaseAgent):
+    """Asks for two answers at a time, in the same words, until it has saved three pairs."""
+
+    resumable = True
+
+    async def stream(self, messages, ctx=None):
+        for _ in range(len(messages), 4):
+            yield TextDelta(f"{ctx.interrupt('Next?')}{ctx.interrupt('Next?')}")
+            yield StepBoundary()
+
+
+async def count_answers(agent):
+    """Answers each question with its number."""
+    result, asked = await agent.invoke("go"), []
+    while result.interrupts:
+        asked += result.interrupts
+        result = await agent.resume(result, {asked[-1].id: len(asked)})
+    assert len({question.id for question in asked}) == len(asked)
+    return result, [question.payload for question in asked]
+
+
+async def test_a_question_asked_again_in_the_same_words_gets_its_own_answer():
+    result, _ = await count_answers(Survey())
+    assert [message.content for message in result.messages] == ["go", "12", "34", "56"]
+
+    model = ScriptedModel(call("survey", task="go"), "Done.")
+    result, _ = await count_answers(LiteLLMAgent(model, tools=[AgentTool(Survey(), name="survey")]))
+    assert result.messages[2].content == "56"
+
+
+async def test_a_question_on_the_way_back_to_a_later_one_is_not_asked_again(pay):
+    class Gated(LiteLLMAgent):
+        async def stream(self, messages, ctx=None):
+            assert ctx.interrupt("Proceed?") == 1
+            async for event in super().stream(messages, ctx):
+                yield event
+
+    result, asked = await count_answers(Gated(ScriptedModel(call("pay", amount=1), "Done."), tools=[pay]))
+
+    assert (result.text, len(asked)) == ("Done.", 2)
+
+
+@pytest.mark.parametrize("amounts", [(5, 5), (5, 900)])
+async def test_an_approval_does_not_cover_a_later_call_with_the_same_id(pay, paid, amounts):
+    class OwnLoop(BaseAgent):
+        resumable = True
+
+        async def stream(self, messages, ctx=None):
+            for number in range(sum(message.role == "tool" for message in messages), 2):
+                asked = ToolCall("call_0", Function("pay", f'{{"amount": {amounts[number]}}}'))
+                if len(messages) < 2 * number + 2:
+                    yield asked
+                async for event in run_calls([asked], {"pay": pay}, ctx):
+                    yield event
+
+    paused = await OwnLoop().invoke("go")
+    result = await OwnLoop().resume(paused, {paused.interrupts[0].id: "approve"})
+
+    assert (paid, result.interrupts[0].payload["args"]) == ([5], {"amount": amounts[1]})
 
 
 async def test_a_sub_agent_streams_under_its_call():

@@ -63,6 +63,33 @@ async def test_a_half_streamed_message_is_voided_and_a_rewind_keeps_injected_inp
         assert (await rewound.state())["count"] == 1
 
 
+async def test_an_answer_is_used_once_across_pauses_and_a_takeover(stack):
+    async with Chat(stack, "survey") as chat:
+        await chat.run("Go")
+        assert await chat.respond(chat.questions[0], "one") == "interrupted"
+        answer = chat.answer(chat.questions[0], "two")
+        chat.events.clear()
+        await chat.command("input.respond", **answer)
+        await wait_until(lambda: "two" in str(chat.data("values")))
+
+        await asyncio.to_thread(stack.worker.restart)
+
+        assert await chat.ending() == "interrupted"
+        assert await chat.respond(chat.questions[0], "three") == "completed"
+        assert [content for _, content in await chat.transcript()] == ["Go", "one", "two", "three"]
+
+
+async def test_a_sub_agent_that_has_spoken_is_not_taken_for_finished(stack, provider, traces):
+    provider.script(calls(survey={"task": "Ask"}), says("Done."))
+    async with Chat(stack, "surveyor") as chat:
+        traces.release(chat)
+        await chat.run("Go")
+        endings = [await chat.respond(chat.questions[0], answer) for answer in ("one", "two", "three")]
+
+        assert endings == ["interrupted", "interrupted", "completed"]
+        assert [content for _, content in await chat.transcript()] == ["Go", "", "three", "Done."]
+
+
 async def test_a_draining_worker_finishes_the_step_and_hands_the_run_back(stack, provider, traces):
     provider.script(calls(wait={}), says("Done."))
     async with Chat(stack, "assistant") as chat:

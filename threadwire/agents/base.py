@@ -11,6 +11,7 @@ from threadwire.agents.context import Context
 from threadwire.agents.errors import Interrupt, Interrupted
 from threadwire.agents.events import Event, Nested, StateUpdate
 from threadwire.agents.messages import Message
+from threadwire.agents.questions import Questions
 from threadwire.agents.schemas import json_schema
 from threadwire.agents.steps import Fold, Step
 
@@ -75,27 +76,29 @@ class BaseAgent(ABC):
         """Run to the end, or to an interrupt, with no server. A string is one user message."""
         history = [Message("user", messages)] if isinstance(messages, str) else list(messages)
         ctx = ctx or Context()
-        ctx = replace(ctx, state=dict(ctx.state), histories=dict(ctx.histories))
+        ctx = replace(
+            ctx, state=dict(ctx.state), histories=dict(ctx.histories), questions=Questions(ctx.questions.spent)
+        )
         starting_state = dict(ctx.state)
         fold = Fold()
         interrupts: list[Interrupt] = []
         try:
             async with closing_stream(self, list(history), ctx) as events:
                 async for event in events:
-                    fold.add(event)
+                    ctx.note_saved(*fold.add(event), event)
                     while isinstance(event, Nested):
                         event = event.event
                     if isinstance(event, StateUpdate):
                         event.apply(ctx.state)
         except Interrupted as pause:
             interrupts = pause.interrupts
-        fold.close()
+        ctx.note_saved(*fold.close())
         if interrupts and not self.resumable:
             ctx.state = starting_state
         else:
             history += fold.messages
         if not interrupts:
-            ctx.answers = {}
+            ctx.answers, ctx.questions = {}, Questions()
         return InvokeResult(self.final_text(fold.steps), fold.steps, history, interrupts, ctx)
 
     async def resume(self, paused: InvokeResult, answers: Mapping[str, Any]) -> InvokeResult:
@@ -111,7 +114,8 @@ class BaseAgent(ABC):
 
 def closing_stream(agent: BaseAgent, messages: list[Message], ctx: Context) -> aclosing[AsyncGenerator[Event, None]]:
     """The agent's events, closed on exit so that its tools and connections end with their consumer."""
-    ctx.resumable = agent.resumable
+    # A sub-agent starts over with the agent that called it.
+    ctx.resumable = agent.resumable and (ctx.resumable or not ctx.namespace)
     return aclosing(cast("AsyncGenerator[Event, None]", agent.stream(messages, ctx)))
 
 

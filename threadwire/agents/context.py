@@ -1,7 +1,5 @@
 """What an agent or a tool knows about its run, and its ways of reaching out of it."""
 
-import hashlib
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,6 +8,7 @@ from threadwire.agents.errors import Interrupt, Interrupted
 from threadwire.agents.events import Custom, Event, StateUpdate, ToolOutputDelta
 from threadwire.agents.memory import MemoryStore
 from threadwire.agents.messages import Message, as_text
+from threadwire.agents.questions import Questions
 from threadwire.agents.relay import Relay
 from threadwire.protocol.ids import DEFAULT_TENANT, new_id
 from threadwire.protocol.store import Store
@@ -44,6 +43,8 @@ class Context:
     """Responses by interrupt id."""
     histories: dict[tuple[str, ...], list[Message]] = field(default_factory=dict)
     """What each unfinished sub-agent has saved, by namespace."""
+    finished: frozenset[tuple[str, ...]] = frozenset()
+    """Those of them that lack only their call's result."""
     take_injected: Callable[[], Awaitable[list[Message]]] = _no_messages
     """Await it between steps for the messages sent meanwhile. They are already saved: do not yield them."""
     turn: str = ""
@@ -51,7 +52,7 @@ class Context:
 
     relay: Relay | None = field(default=None, repr=False)
     resumable: bool = field(default=False, repr=False)
-    _asked: Counter[str] = field(default_factory=Counter, init=False, repr=False)
+    questions: Questions = field(default_factory=Questions, repr=False)
 
     def interrupt(self, payload: Any, *, approval: bool = False) -> Any:
         """Pause the run to ask the client something, and return the answer.
@@ -60,11 +61,10 @@ class Context:
         start, and this time the call returns. So whatever precedes it must be safe to repeat.
         With `approval`, a chat message is never taken for the answer.
         """
-        # A resumable agent skips the questions behind it, so a count alone would give it an earlier one's answer.
-        asker = self.tool_call_id or self.turn + (as_text(payload) if self.resumable else "")
-        place = repr((self.namespace, asker, self._asked[asker]))
-        self._asked[asker] += 1
-        interrupt_id = hashlib.blake2b(place.encode(), digest_size=16).hexdigest()
+        # A resumable agent may skip questions, and a provider may give one call id to other arguments.
+        by_payload = approval or (self.resumable and not self.tool_call_id)
+        subject = self.turn + (as_text(payload) if by_payload else "")
+        interrupt_id = self.questions.ask((self.namespace, self.tool_call_id), subject, self.answers)
         if interrupt_id not in self.answers:
             raise Interrupted([Interrupt(interrupt_id, payload, self.namespace, self.tool_call_id, approval)])
         return self.answers[interrupt_id]
@@ -81,6 +81,11 @@ class Context:
         """From a tool, set keys of the thread's state."""
         self._post(StateUpdate(values, applied=True))
         self.state.update(values)
+
+    def note_saved(self, *output: Event) -> None:
+        """For whatever drives the agent: pass on its completed messages and its state updates."""
+        if self.answers and self.resumable:
+            self.questions.note_saved(self.namespace, output)
 
     def for_call(self, tool_call_id: str, relay: Relay) -> "Context":
         return replace(self, tool_call_id=tool_call_id, relay=relay, take_injected=_no_messages)

@@ -15,7 +15,7 @@ from threadwire.agents.events import (
     ToolCallDelta,
 )
 from threadwire.agents.messages import Message
-from threadwire.agents.steps import Fold
+from threadwire.agents.steps import Fold, Step
 from threadwire.agents.tools import Tool
 from threadwire.protocol.ids import new_id
 
@@ -48,7 +48,7 @@ class AgentTool(Tool):
         assert relay is not None and call_id is not None
         segment = f"{self.name}:{call_id}"
         child = ctx.for_agent(segment)
-        saved = ctx.histories.get(child.namespace) if self.agent.resumable else None
+        saved = ctx.histories.pop(child.namespace, None) if self.agent.resumable and ctx.resumable else None
         history = saved or [Message("user", args["task"], id=new_id())]
         fold = Fold()
 
@@ -57,17 +57,17 @@ class AgentTool(Tool):
             await relay.send(Nested(segment, event), confirm=not isinstance(event, _TOKENS))
 
         await forward(AgentStarted(self.name, call_id, history))
-        if history[-1].role == "assistant" and not history[-1].tool_calls:
+        if saved and child.namespace in ctx.finished:
             # It had answered, and its worker died before the answer was saved as this call's result.
             await forward(AgentFinished("completed"))
-            return history[-1].text
+            return self.agent.final_text(_steps_in(history))
         try:
             async with closing_stream(self.agent, list(history), child) as events:
                 async for event in events:
-                    fold.add(event)
+                    child.note_saved(*fold.add(event), event)
                     await forward(event)
         except Interrupted as pause:
-            fold.close()
+            child.note_saved(*fold.close())
             ctx.histories[child.namespace] = history + fold.messages
             await forward(AgentFinished("interrupted", interrupts=pause.interrupts))
             raise
@@ -75,6 +75,15 @@ class AgentTool(Tool):
             await forward(AgentFinished("failed", public_message(error)))
             raise
         fold.close()
-        ctx.histories.pop(child.namespace, None)
         await forward(AgentFinished("completed"))
-        return self.agent.final_text(fold.steps)
+        return self.agent.final_text(_steps_in(history) + fold.steps)
+
+
+def _steps_in(history: list[Message]) -> list[Step]:
+    fold = Fold()
+    for message in history:
+        if message.role == "assistant":
+            fold.close()
+        fold.add(message)
+    fold.close()
+    return fold.steps

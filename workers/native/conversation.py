@@ -1,5 +1,7 @@
 """The thread's state as a native run changes it: where an attempt starts from, and what it leaves for the next."""
 
+import itertools
+from collections.abc import Collection
 from typing import Any
 
 import msgspec
@@ -15,6 +17,9 @@ from workers.native.history import History
 
 _PROGRESS = "native:progress"
 _PAUSE = "native:pause"
+_FINISHED = "native:finished:"
+_SPENT = "native:spent:"
+"""With a run's id, the answers that it has spent so far."""
 
 
 class Start(msgspec.Struct):
@@ -36,6 +41,8 @@ class Turn(msgspec.Struct):
     input: Any = None
     config: dict[str, Any] = {}
     answers: dict[str, Any] = {}
+    spent: set[str] = set()
+    """The answers that lie behind saved output."""
     calls: list[ToolCall] = []
     """The calls that were waiting. No others may run, whatever clients have written to the thread since."""
     start: Start | None = None
@@ -83,6 +90,11 @@ class Conversation:
         """Save what is stored together with the run's end, and so is never rewound by a takeover."""
         self._save("loop", node)
 
+    def save_spent(self, spent: set[str]) -> None:
+        if spent != self.turn.spent:
+            self.turn.spent = set(spent)
+            self._attempt.write("scratch", _SPENT + self._attempt.run.id, encode(spent))
+
     async def take_injected(self) -> list[Message]:
         if not (injected := normalize_messages(await self._attempt.take_injected())):
             return []
@@ -115,6 +127,13 @@ class Conversation:
             found |= level
         return found
 
+    def mark_child(self, namespace: Namespace, finished: bool) -> None:
+        self._attempt.write("scratch", _FINISHED + child_state_field(namespace), b"1" if finished else b"")
+
+    async def finished_children(self, children: Collection[Namespace]) -> frozenset[Namespace]:
+        fields = [_FINISHED + child_state_field(child) for child in children]
+        return frozenset(itertools.compress(children, await self._attempt.read("scratch", fields) if fields else ()))
+
     @property
     def _checkpoint_id(self) -> str:
         assert self._attempt.state.checkpoint is not None
@@ -123,11 +142,13 @@ class Conversation:
     async def _recall(self) -> Start | None:
         """Take up the turn that this run continues, and return where an earlier entry of the agent started."""
         attempt, spec = self._attempt, self._attempt.spec
-        progress = pause = None
+        progress = pause = spent = None
         if attempt.resumed or spec.answers:
-            progress, pause = await attempt.read("scratch", [_PROGRESS, _PAUSE])
+            progress, pause, spent = await attempt.read("scratch", [_PROGRESS, _PAUSE, _SPENT + attempt.run.id])
         if pause:
             self.turn = msgspec.json.decode(pause, type=Turn)
+        if spent:
+            self.turn.spent = set(decode(spent))
         self.turn.answers |= spec.answers
         configurable = {**self.turn.config.get("configurable", {}), **spec.context, **_configurable(spec.config)}
         self.turn.config |= {**spec.config, "configurable": configurable}

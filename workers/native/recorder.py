@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from threadwire.agents import events
+from threadwire.agents.context import Context
 from threadwire.agents.errors import Interrupt, StepLimitReached
 from threadwire.agents.messages import Message, ToolCall, pending_calls, to_json
 from threadwire.agents.steps import Fold
@@ -26,8 +27,8 @@ class RunState:
 
     attempt: Attempt
     conversation: Conversation
-    values: dict[str, Any]
-    """The state as the agents read it."""
+    ctx: Context
+    """The root agent's."""
     step_limit: int | None
     values_changed: bool = False
     flushed: bool = False
@@ -110,7 +111,8 @@ class Recorder:
                 self.narrator.update(TOOLS_NODE if self.narrator.running else MODEL_NODE, event.values)
                 self._run.conversation.values |= {key: to_json(value) for key, value in event.values.items()}
                 self._run.values_changed = True
-                event.apply(self._run.values)
+                event.apply(self._run.ctx.state)
+                self._note_saved(event)
 
     def _open(self) -> MessageStream:
         if self._stream is None:
@@ -141,15 +143,21 @@ class Recorder:
                 self.narrator.start_tool(call)
 
     def _report(self, message: Message, stored: bytes) -> None:
+        self._note_saved(message)
         self._unsaved = TOOLS_NODE if message.role == "tool" else MODEL_NODE
         if message.role == "tool":
             self.narrator.finish_tool(message, stored)
         self.narrator.update(self._unsaved, {"messages": [msgspec.Raw(stored)]})
 
+    def _note_saved(self, output: events.Event) -> None:
+        if not self._namespace:  # A sub-agent's tool does this for it.
+            self._run.ctx.note_saved(output)
+
     def _save(self, last: bool = False) -> None:
         run, node, self._unsaved = self._run, self._unsaved, None
         if not (node or run.values_changed):
             return
+        run.conversation.save_spent(run.ctx.questions.spent)
         if node and self._namespace:
             run.attempt.save_child(self._namespace, b'{"messages":[%b]}' % b",".join(self._history.encoded))
         if run.values_changed or not self._namespace:
@@ -161,6 +169,7 @@ class Recorder:
             history = History(to_json(message.to_dict()) for message in event.messages)
             child = self._children[segment] = Recorder(self._run, history, event.name, (*self._namespace, segment))
             child._announce("started", cause={"type": "toolCall", "toolCallId": event.tool_call_id})
+            self._run.conversation.mark_child(child._namespace, child._namespace in self._run.ctx.finished)
             child._unsaved = MODEL_NODE
             child._save()
         elif isinstance(event, events.AgentFinished):
@@ -169,6 +178,7 @@ class Recorder:
                 child.abandon(event.error)
             else:
                 child.pause(event.interrupts) if event.interrupts else child.finish()
+            self._run.conversation.mark_child(child._namespace, event.status == "completed")
             child._announce(event.status, event.error)
         else:
             return self._children[segment].add(event)

@@ -8,6 +8,7 @@ from threadwire.agents.context import Context
 from threadwire.agents.errors import AgentError, Interrupted, public_message
 from threadwire.agents.events import StepBoundary
 from threadwire.agents.messages import to_json
+from threadwire.agents.questions import Questions
 from threadwire.protocol.agents import AgentInfo
 from threadwire.protocol.codec import decode
 from threadwire.protocol.errors import InvalidArgument
@@ -44,7 +45,7 @@ class NativeRunner:
         conversation = Conversation(attempt, self._agent.resumable)
         await conversation.enter()
         ctx = await _context(attempt, conversation)
-        run = RunState(attempt, conversation, ctx.state, _step_limit(conversation.turn.config))
+        run = RunState(attempt, conversation, ctx, _step_limit(conversation.turn.config))
         recorder = Recorder(run, conversation.history, self._id)
         try:
             return await self._drive(run, recorder, ctx)
@@ -90,7 +91,7 @@ class NativeRunner:
 
 
 async def _context(attempt: Attempt, conversation: Conversation) -> Context:
-    turn = conversation.turn
+    turn, histories = conversation.turn, await conversation.child_histories()
     return Context(
         tenant=attempt.scope.tenant,
         user=attempt.spec.user,
@@ -102,9 +103,11 @@ async def _context(attempt: Attempt, conversation: Conversation) -> Context:
         input=turn.input,
         store=attempt.store,
         answers=turn.answers,
-        histories=await conversation.child_histories(),
+        histories=histories,
+        finished=await conversation.finished_children(histories),
         take_injected=conversation.take_injected,
         turn=turn.id,
+        questions=Questions(turn.spent),
     )
 
 
