@@ -115,7 +115,9 @@ def threadwire(kind: str, provider: dict[str, str]) -> Iterator[Server]:
         def dev() -> Any:
             log = stack.dir / "dev.log"
             command = [*THREADWIRE, "dev", "--port", free_port(), "--config", stack.dir / "worker-0.toml"]
-            return running(command, log, lambda: "is ready" in log.read_text(), env=environment(provider))
+            # As for the peers, a first start leaves compiled modules for the next.
+            env = environment(provider | {"PYTHONDONTWRITEBYTECODE": ""})
+            return running(command, log, lambda: "is ready" in log.read_text(), env=env)
 
         def time_start() -> float:
             seconds_to_enter(dev())
