@@ -21,6 +21,7 @@ from threadwire.storage.log import Page, decode_batch
 from threadwire.storage.storage import PATIENCE_SECONDS
 
 RECENT_BYTES = 256 * 1024
+PATIENT_WAITS = 30
 # A replay may expand hundreds of states without waiting for anything, so others get a turn after each such one.
 LARGE_STATE_BYTES = 64 * 1024
 
@@ -67,10 +68,12 @@ class Feed:
 
     async def ready(self) -> None:
         """Listen before reading: the other order loses what is appended in between, while this only repeats it."""
-        if not self._listening.done():
-            await asyncio.wait([self._listening], timeout=PATIENCE_SECONDS)
-            if not self._listening.done():
-                raise Unavailable
+        # Patience is spent in many waits, so that a few slow turns of a busy loop do not pass for an outage.
+        for _ in range(PATIENT_WAITS):
+            if self._listening.done():
+                return
+            await asyncio.wait([self._listening], timeout=PATIENCE_SECONDS / PATIENT_WAITS)
+        raise Unavailable
 
     def close(self) -> None:
         self._listening.cancel()
