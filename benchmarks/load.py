@@ -106,6 +106,8 @@ class Load:
             try:
                 async with asyncio.timeout(CONVERSATION_SECONDS):
                     await self.converse()
+            except aiohttp.ClientResponseError as error:
+                self.faults.append(f"HTTP {error.status}")
             except (aiohttp.ClientError, OSError, Refused) as error:
                 self.faults.append(f"{type(error).__name__}: {error}")
             if time.monotonic() >= until:
@@ -125,7 +127,7 @@ class Load:
                 finally:
                     for read in reads:
                         read.cancel()
-                if broken := ["stalled"] * len(stalled) + [repr(read.exception()) for read in done if read.exception()]:
+                if broken := ["stalled"] * len(stalled) + [str(read.exception()) for read in done if read.exception()]:
                     self.faults += broken
                     return
                 self.turn_times.append(time.time() - began)
@@ -175,7 +177,7 @@ class Load:
                 await socket.send_json({"id": 1, "method": "subscription.subscribe", "params": wanted})
                 yield (decode(frame.data) async for frame in socket)
         else:
-            async with self.http.post(url, json=wanted) as response:
+            async with self.http.post(url, json=wanted, raise_for_status=True) as response:
                 yield sse_frames(response)
 
     async def start_run(self, thread: str) -> None:
@@ -205,7 +207,7 @@ class RelayLoad(Load):
             async with self.http.ws_connect(url) as socket:
                 yield (decode(frame.data) async for frame in socket)
         else:
-            async with self.http.get(url, headers={"accept": "text/event-stream"}) as response:
+            async with self.http.get(url, headers={"accept": "text/event-stream"}, raise_for_status=True) as response:
                 yield sse_frames(response)
 
     async def start_run(self, thread: str) -> None:
@@ -223,7 +225,6 @@ class RelayLoad(Load):
 
 
 async def sse_frames(response: aiohttp.ClientResponse) -> Frames:
-    response.raise_for_status()
     # aiohttp's own line reader costs more than the server spends on an event.
     rest = b""
     async for data in response.content.iter_any():
