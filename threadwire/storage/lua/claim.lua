@@ -5,14 +5,19 @@
 
 local REPLY_BYTES = 4 * 1024 * 1024
 
-local function carried_specs(run, specs)
-  for _, id in ipairs(words(run.carried)) do
-    local earlier = open_run(run.tenant, id)
-    if earlier and not earlier.entered and not earlier.quiet then
-      carried_specs(earlier, specs)
-      specs[#specs + 1] = read_field(earlier, 'spec')
+-- The runs that `run` displaced, and those that they did, each once and in the order sent.
+local function carried_specs(run)
+  local runs, seen, specs = {run}, {}, {}
+  for _, later in ipairs(runs) do
+    for _, id in ipairs(words(later.carried)) do
+      local earlier = not seen[id] and open_run(run.tenant, id)
+      seen[id] = true
+      if earlier and not earlier.entered and not earlier.quiet then runs[#runs + 1] = earlier end
     end
   end
+  table.remove(runs, 1)
+  table.sort(runs, function(one, other) return one.created < other.created end)
+  for i, earlier in ipairs(runs) do specs[i] = read_field(earlier, 'spec') end
   return specs
 end
 
@@ -23,7 +28,7 @@ local function describe_claim(thread, run)
     suspect = lane_of(run) ~= run.agent, entered = run.entered ~= nil, waited_ms = NOW - milliseconds(run.created),
     trial_ms = run.crashes and tonumber(read_field(run, 'trial_ms')),
   }, {
-    thread = describe_thread(thread), run = describe_run(run), carried = json_array(carried_specs(run, {})),
+    thread = describe_thread(thread), run = describe_run(run), carried = json_array(carried_specs(run)),
     interrupts = json_array(redis.call('HVALS', thread.key .. ':interrupts')),
   })
 end
@@ -71,13 +76,17 @@ for _, waiting in ipairs(args.newcomer and args.lanes or {}) do
   if redis.call('ZSCORE', turns_key(waiting), args.newcomer) then lane, tenant = waiting, args.newcomer end
 end
 while lane and #refs < args.limit and bytes < REPLY_BYTES do
-  local thread = open_thread(tenant, redis.call('ZRANGE', ready_key(lane, tenant), 0, 0)[1])
-  local run = open_run(tenant, thread.active)
+  local id = redis.call('ZRANGE', ready_key(lane, tenant), 0, 0)[1] or ''
+  local thread = open_thread(tenant, id)
+  local run = thread and open_run(tenant, thread.active)
   redis.call('ZADD', turns_key(lane), NOW_MICROS + #refs, tenant)
-  unqueue(lane, tenant, thread.id)
-  lease(thread, run)
-  refs[#refs + 1], reply[#reply + 1] = thread.ref, describe_claim(thread, run)
-  bytes = bytes + #reply[#reply]
+  unqueue(lane, tenant, id)
+  -- A run that was accepted while its tenant was being erased is gone, and must not block the lane.
+  if run then
+    lease(thread, run)
+    refs[#refs + 1], reply[#reply + 1] = thread.ref, describe_claim(thread, run)
+    bytes = bytes + #reply[#reply]
+  end
   lane, tenant = next_turn(args.lanes)
 end
 if #refs > 0 then remember(table.concat(refs, ' ')) end

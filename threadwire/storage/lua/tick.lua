@@ -33,12 +33,17 @@ local function reclaim()
   if NOW < grace then return end
   for _, ref in ipairs(redis.call('ZRANGEBYSCORE', LEASES, 0, NOW, 'LIMIT', 0, PORTION)) do
     local thread = open_ref(ref)
-    local run = open_run(thread.tenant, thread.active)
-    -- If the next attempt lasts well beyond this one, the run is not what killed the worker.
-    local lasted = math.max(redis.call('ZSCORE', LEASES, ref) - args.lease_ms - run.updated, 0)
-    update(run, {trial_ms = 2 * lasted + math.ceil(args.lease_ms / 2)})
-    retry_run(thread, run, 'its worker stopped answering', true)
-    takeovers = takeovers + 1
+    local run = thread and open_run(thread.tenant, thread.active)
+    if run then
+      -- If the next attempt lasts well beyond this one, the run is not what killed the worker.
+      local lasted = math.max(redis.call('ZSCORE', LEASES, ref) - args.lease_ms - run.updated, 0)
+      update(run, {trial_ms = 2 * lasted + math.ceil(args.lease_ms / 2)})
+      retry_run(thread, run, 'its worker stopped answering', true)
+      takeovers = takeovers + 1
+    else
+      -- Its tenant has been erased.
+      redis.call('ZREM', LEASES, ref)
+    end
   end
 end
 
@@ -62,6 +67,7 @@ local function do_chore(kind, tenant, name)
     return run and remove_run(run)
   end
   local thread = open_thread(tenant, name)
+  if not thread then return end
   if kind == 'expire' then
     expire_log(thread)
   elseif kind == 'delete' then
