@@ -97,8 +97,8 @@ class Endpoint:
 
     @property
     def frees(self) -> bool:
-        """Whether it only deletes or stops things, which a tenant that has no room left must be able to do."""
-        return self.method == "DELETE" or self.path.endswith(("/cancel", "/prune"))
+        """Whether it takes no room, or makes some, so that a tenant that has none left must be able to do it."""
+        return self.method == "DELETE" or self.path.endswith(("/cancel", "/prune", "/secret"))
 
     async def respond(self, call: Call) -> Response:
         arguments = {

@@ -71,7 +71,7 @@ class Attempt:
     @property
     def store(self) -> Store:
         """The caller's long-term memory. Writes raise `Fenced` once the run is no longer ours."""
-        return FencedStore(self.storage.store, self.flush)
+        return FencedStore(self.storage, self.flush)
 
     @property
     def keeps_partial_output(self) -> bool:

@@ -25,7 +25,16 @@ class Witness(BaseAgent):
         yield Usage(input_tokens=60, output_tokens=40, model="acme/large:1")
 
 
-witness = Witness()
+class Hoarder(BaseAgent):
+    """Puts 5 MB in the store."""
+
+    async def stream(self, messages, ctx=None):
+        for number in range(50):
+            await ctx.store.put(["hoard"], str(number), {"text": "x" * 100_000})
+        yield TextDelta("kept")
+
+
+witness, hoarder = Witness(), Hoarder()
 
 
 def bearer(credential, user=None):

@@ -13,7 +13,7 @@ from threadwire.protocol.ids import Scope
 from threadwire.protocol.runs import RunSpec
 from threadwire.storage import Storage
 
-host = hosting_fixture(lease_seconds=2)
+host = hosting_fixture({"hoarder": "tests.tenancy.hosting:hoarder"}, lease_seconds=2)
 
 
 def is_over_quota(response):
@@ -109,6 +109,20 @@ async def test_a_full_tenant_can_read_and_delete_but_not_store(host):
     assert (await host.call(account.headers, "GET", f"/threads/{thread}")).is_success
     assert (await host.call(account.headers, "DELETE", f"/threads/{thread}")).is_success
     assert (await host.call(account.headers, "PUT", "/store/items", item | {"key": "more"}, gateway=1)).is_success
+
+
+async def test_an_agent_cannot_fill_the_store_past_the_quota(host):
+    account = await host.tenant(quotas={"stored_bytes": 1_000_000})
+    run = (await host.converse(account.headers, "keep it all", "hoarder"))["run"]
+
+    assert run["status"] == "error" and "may store 1000000 bytes" in run["reason"]
+    assert 800_000 < (await host.call(account.headers, "GET", "/usage")).json()["stored_bytes"] <= 1_000_000
+
+
+async def test_a_full_tenant_can_read_and_replace_its_webhook_secret(host):
+    account = await host.tenant(quotas={"stored_bytes": 0})
+    for method in ("GET", "POST"):
+        assert (await host.call(account.headers, method, "/webhooks/secret")).is_success
 
 
 async def test_a_rush_of_writes_cannot_run_far_past_the_quota(host):

@@ -112,6 +112,13 @@ class TenantStorage:
     def log(self, thread_id: str) -> EventLog:
         return EventLog(self.partitions, self._storage.pubsub, thread_id)
 
+    @contextlib.asynccontextmanager
+    async def storing(self, size: int) -> AsyncIterator[None]:
+        """Holds a write of about `size` bytes to the quota. A gateway's gate does that without the round trip."""
+        (tenant,) = await self._storage.accounts.find_tenants([self.scope.tenant])
+        async with self._storage.quotas.storing(tenant, size) if tenant else contextlib.nullcontext():
+            yield
+
 
 async def wait_for_redis(settings: Settings) -> None:
     """A service is often started a moment before its Redis, or while that loads its data."""
