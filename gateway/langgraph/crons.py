@@ -19,7 +19,7 @@ from threadwire.protocol.crons import Cron
 from threadwire.protocol.errors import Conflict, InvalidArgument, NoSuchAgent, NoSuchAssistant
 from threadwire.protocol.ids import Name, Uuid, new_id, parse_id
 from threadwire.protocol.runs import RunSpec, has_messages
-from threadwire.protocol.times import now, to_datetime
+from threadwire.protocol.times import LATEST, now, to_datetime
 from threadwire.storage.search import Search
 
 routes = Routes()
@@ -141,7 +141,7 @@ async def _plan(call: Call, old: Cron, request: dict[str, Any]) -> Cron:
         schedule=body.schedule,
         timezone=body.timezone,
         enabled=body.enabled is not False,
-        ends_at=max(round(ends.timestamp() * 1000), 1) if ends else None,
+        ends_at=min(max(round(ends.timestamp() * 1000), 1), LATEST) if ends else None,
         spec=msgspec.structs.replace(
             spec,
             config=body.config or {},

@@ -25,19 +25,26 @@ def unwrap(values: Any) -> Any:
 
 
 def to_langchain(message: Any) -> Any:
+    """Any field may be of any type: clients add their own, and graphs and tools return what they like."""
     if not isinstance(message, dict) or not isinstance(role := message.get("role"), str):
         return message
     converted = {"type": TYPES.get(role, role), **message}
     del converted["role"]
     if reasoning := converted.pop("reasoning_content", None):
-        converted["additional_kwargs"] = {**converted.get("additional_kwargs", {}), "reasoning_content": reasoning}
-    if role == "assistant":
-        calls = [_tool_call(call) for call in message.get("tool_calls", ())]
+        others = converted.get("additional_kwargs")
+        converted["additional_kwargs"] = (others if isinstance(others, dict) else {}) | {"reasoning_content": reasoning}
+    if role == "assistant" and isinstance(stored := message.get("tool_calls", []), list):
+        calls = list(map(_tool_call, stored))
         converted["tool_calls"] = [call for call in calls if call["type"] == "tool_call"]
         if invalid := [call for call in calls if call["type"] != "tool_call"]:
             converted["invalid_tool_calls"] = invalid
     return converted
 
 
-def _tool_call(call: dict[str, Any]) -> dict[str, Any]:
-    return tool_call_block(call["id"], call["function"]["name"], call["function"]["arguments"])
+def _tool_call(call: Any) -> dict[str, Any]:
+    match call:
+        case {"id": call_id, "function": {"name": name, "arguments": str(arguments)}}:
+            return tool_call_block(call_id, name, arguments)
+        case {"name": str(), "args": dict()}:
+            return {**call, "type": "tool_call"}
+    return {"type": "invalid_tool_call", "args": encode(call).decode(), "error": "not a tool call"}

@@ -3,7 +3,8 @@
 -- Answers with where to go on ('' at the end), then `<creation time><id>` for each match.
 --#include index
 
-local EXAMINED = 1000
+-- Each candidate costs a look-up for each term.
+local EXAMINED = math.min(1000, math.ceil(8000 / #args.terms))
 
 local index = PREFIX .. args.tenant .. ':' .. args.index
 local rarest, fewest

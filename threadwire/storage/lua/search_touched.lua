@@ -3,7 +3,8 @@
 -- Answers with the rank to go on from (0 at the end), then each match's time and id.
 --#include index
 
-local EXAMINED = 1000
+-- Each candidate costs a look-up for each term.
+local EXAMINED = math.min(1000, math.ceil(8000 / #args.terms))
 
 local space = PREFIX .. args.tenant .. ':'
 local index, touched = space .. 'threads', space .. 'touched'
