@@ -21,7 +21,7 @@ AT_ONCE = 32
 THREAD_PARTS = ("interrupts", "history", "checkpoints", "records", "scratch", "messages", "values")
 
 # These belong to runs under way, or are the pools under their stored names.
-_SKIPPED_THREAD_PARTS = re.compile(r"log|queue|answers|\w+:(messages|values)")
+_SKIPPED_THREAD_PARTS = re.compile(r"log|queue|answers|undo|\w+:(messages|values)")
 _EXPORT = Script("export_record")
 
 
