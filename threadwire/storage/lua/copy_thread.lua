@@ -13,7 +13,13 @@ end
 copy = create_thread(args.copy_id, source.generation, source.owner, read_field(source, 'metadata'), read_field(source, 'terms'))
 local parts = {'history', 'checkpoints', 'records', source.generation .. ':messages', source.generation .. ':values'}
 if not args.checkpoint_id and source.status == 'interrupted' then
-  parts[#parts + 1], parts[#parts + 2] = 'interrupts', 'scratch'
+  parts[#parts + 1] = 'scratch'
+  -- The questions keep their order, but were all asked before the start of the copy's own log.
+  local ids, interrupts = pending_interrupts(source)
+  for i, id in ipairs(ids) do
+    local seq, rest = string.match(interrupts[i], '^{"seq":(%-?%d+),(.*)$')
+    redis.call('HSET', copy.key .. ':interrupts', id, with_field('{' .. rest, 'seq', seq - source.head))
+  end
   update(copy, {scratch_bytes = read_field(source, 'scratch_bytes')})
   set_status(copy, 'interrupted')
 end
