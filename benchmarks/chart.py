@@ -8,7 +8,7 @@ from benchmarks.scenarios import OURS, PEERS, SCENARIOS
 PANELS = ("first", "turns", "burst", "chat", "model", "start")
 SERVERS = ("native", "graph", "litellm", "langgraph", "aegra")
 TRANSPORT = "sse"
-WIDTH, HEIGHT, MARGIN, TOP, ROW, LABEL, BAR = 430, 150, 20, 68, 23, 104, 200
+WIDTH, HEIGHT, MARGIN, TOP, ROW, LABEL, BAR = 430, 150, 20, 68, 23, 104, 185
 STYLE = """
 text { font: 13px system-ui, sans-serif; fill: #1f2328 } .title { font-weight: 600 } .quiet { fill: #59636e }
 .page { fill: #fff } .ours { fill: #0969da } .peer { fill: #8c959f }

@@ -31,8 +31,30 @@ from threadwire.cli.service import raise_open_file_limit
 
 CONVERSATION_SECONDS = 180
 
-Frames = AsyncIterator[Any]
-decode = msgspec.json.Decoder().decode
+
+class Delta(msgspec.Struct, gc=False):
+    text: str = ""
+
+
+class Data(msgspec.Struct, gc=False):
+    event: str = ""
+    delta: Delta | None = None
+
+
+class Params(msgspec.Struct, gc=False):
+    data: Data
+    namespace: tuple[str, ...] = ()
+
+
+class Frame(msgspec.Struct, gc=False):
+    """Only what the driver reads, since it shares the machine with the server."""
+
+    type: str = ""
+    params: Params | None = None
+
+
+Frames = AsyncIterator[Frame]
+decode = msgspec.json.Decoder(Frame).decode
 
 
 @dataclass(frozen=True)
@@ -137,12 +159,12 @@ class Load:
     async def read_turn(self, frames: Frames, began: float) -> None:
         expected, in_order, first, now = 0, True, began, began
         async for frame in frames:
-            if frame.get("type") != "event":
+            if not frame.params:
                 continue
-            data = frame["params"]["data"]
-            if data["event"] == "content-block-delta":
+            data = frame.params.data
+            if data.delta:
                 now = time.time()
-                for token in data["delta"]["text"].split():
+                for token in data.delta.text.split():
                     index, sent = token.split(":")
                     in_order &= int(index) == expected
                     if not expected:
@@ -152,10 +174,10 @@ class Load:
                         self.most_streaming = max(self.most_streaming, self.streaming)
                     expected += 1
                     self.delays.append(now - float(sent))
-            elif data["event"] in ("completed", "failed") and not frame["params"]["namespace"]:
-                if not (in_order and expected == self.shape.tokens and data["event"] == "completed"):
+            elif data.event in ("completed", "failed") and not frame.params.namespace:
+                if not (in_order and expected == self.shape.tokens and data.event == "completed"):
                     order = "in order" if in_order else "out of order"
-                    self.faults.append(f"{data['event']} after {expected} of {self.shape.tokens} tokens, {order}")
+                    self.faults.append(f"{data.event} after {expected} of {self.shape.tokens} tokens, {order}")
                 self.streaming -= bool(expected)
                 if now > first:
                     self.stream_rates.append((expected - 1) / (now - first))
@@ -185,7 +207,7 @@ class Load:
         command = {"id": 2, "method": "run.start", "params": params}
         async with self.http.post(f"{self.target.url}/threads/{thread}/commands", json=command) as reply:
             answer = await reply.text()
-        if reply.status != 200 or decode(answer).get("type") != "success":
+        if reply.status != 200 or decode(answer).type != "success":
             raise Refused(f"run.start was refused: {answer[:300]}")
 
     @property
