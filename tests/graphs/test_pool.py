@@ -37,11 +37,11 @@ class Fields(dict):
 @given(st.lists(values, max_size=4))
 async def test_values_come_back_as_they_were_packed(history):
     records = Fields()
-    writer = Pool(records, Parts(), 0)
+    writer = Pool(records, Parts(), None)
     packed = [writer.pack(value) for value in history]
 
     for pool, (tree, value) in itertools.product(
-        [writer, Pool(records, Parts(), 0)], zip(packed, history, strict=True)
+        [writer, Pool(records, Parts(), None)], zip(packed, history, strict=True)
     ):
         assert await pool.unpack(tree) == value
 

@@ -27,6 +27,8 @@ MIN_HISTORY = 8
 PART_OVERHEAD_BYTES = 1500
 
 SIZE_FIELD = "size"
+FIRST_OTHER = 1 << 31
+"""Parts that are no messages are numbered from here, so that a history stays one range of positions."""
 
 _fields_of = operator.attrgetter("fields")
 
@@ -105,10 +107,11 @@ class Parts:
 
 
 class Pool:
-    def __init__(self, records: Records, parts: Parts, size: int) -> None:
+    def __init__(self, records: Records, parts: Parts, size: bytes | None) -> None:
         self.parts = parts
         self._records = records
-        self._size = size
+        self._next = list(map(int, size.split())) if size else [FIRST_OTHER, 0]
+        """The next free position for any other part, and for a message."""
 
     def messages_json(self, messages: list[Any]) -> list[bytes]:
         pairs = zip(self._see_start(messages), messages, strict=False)
@@ -193,7 +196,7 @@ class Pool:
             return self._intern(dump(item))
         seen = self._see(item)
         if seen.position is None:
-            seen.position = self._intern(dump(item))
+            seen.position = self._intern(dump(item), is_message=True)
             if item.id:
                 self.parts.by_position[seen.position] = seen
         return seen.position
@@ -218,13 +221,14 @@ class Pool:
             seen = self.parts.by_id[key] = _Seen(message)
         return seen
 
-    def _intern(self, blob: bytes) -> int:
+    def _intern(self, blob: bytes, is_message: bool = False) -> int:
         position = self.parts.positions.get(blob)
         if position is None:
-            position, self._size = self._size, self._size + 1
+            position = self._next[is_message]
+            self._next[is_message] += 1
             self.parts.add(position, blob)
             self._records.write(str(position), blob)
-            self._records.write(SIZE_FIELD, b"%d" % self._size)
+            self._records.write(SIZE_FIELD, b"%d %d" % tuple(self._next))
         return position
 
     async def _take(self, positions: list[int]) -> list[Any]:

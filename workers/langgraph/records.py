@@ -1,6 +1,7 @@
 """A thread's opaque records, as one attempt reads and writes them."""
 
 from workers.attempt import Attempt
+from workers.langgraph.compression import compress, decompress
 from workers.langgraph.relay import Relay
 
 FIELDS_A_READ = 500
@@ -21,7 +22,7 @@ class Records:
 
     def write(self, field: str, value: bytes) -> None:
         self._known[field] = value
-        self._relay.post(self._send, field, value)
+        self._relay.post(self._send, field, compress(value))
 
     def release(self) -> None:
         held, self._held = self._held, None
@@ -36,7 +37,7 @@ class Records:
                 reading = self._attempt.read("records", wanted)
                 values = await reading if self._relay.on_loop() else self._relay.wait_for(reading)
                 for field, value in zip(wanted, values, strict=True):
-                    self._known.setdefault(field, value)
+                    self._known.setdefault(field, value and decompress(value))
         return list(map(self._known.get, fields))
 
     def _send(self, field: str, value: bytes) -> None:

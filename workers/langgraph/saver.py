@@ -90,7 +90,7 @@ class Saver(BaseCheckpointSaver[int]):
         self._stamps = (stamps or b"").decode().split()
         self.heads[ROOT] = head.decode() if head else None
         parts = cached if cached and cached.stamp in self._stamps else Parts()
-        self.pool = Pool(self._records, parts, int(size or 0))
+        self.pool = Pool(self._records, parts, size)
 
     def stamp(self) -> Parts:
         """Mark what is in memory as good for a later run."""
