@@ -32,6 +32,7 @@ NAMES = [
     "handing_over",
     "sent_calls",
     "eventful",
+    "plain",
 ]  # fmt: skip
 
 
@@ -259,6 +260,25 @@ def hand_over(state):
 
 handing_over = chain(first=chain(model=speak_sync, leave=hand_over).compile()).add_node("second", speak_sync)
 
+plain = chain(
+    pair=lambda state: {"messages": [("ai", "one"), {"role": "assistant", "content": "one"}]},
+    child=chain(bare=lambda state: Command(update={"messages": ("ai", "two")})).compile(),
+    text=lambda state: {"messages": "three"},
+    wrapped=lambda state: {"messages": [("ai", speak_sync(state)["messages"][0].text)]},
+).compile()
+
+
+async def work_once(state, config):
+    await act(config["configurable"]["work"])
+    return {"log": ["a"]}
+
+
+_steps = chain(Log, a=work_once, b=note("b"))
+nested_gates = {
+    "before": chain(Log, child=_steps.compile(interrupt_before=["b"])).compile(),
+    "after": chain(Log, outer=chain(Log, inner=_steps.compile(interrupt_after=["a"])).compile()).compile(),
+}
+
 builder = chain(model=speaker(EchoModel()))
 
 
@@ -278,5 +298,5 @@ async def managed(runtime, config):
 async def lingering(config):
     """Holds its run at `linger` once the graph has stopped, so that a test can kill the worker just then."""
     options = config["configurable"]
-    yield {"gated": gated, "interview": interview}[options.get("graph", "gated")]
+    yield {"gated": gated, "interview": interview, **nested_gates}[options.get("graph", "gated")]
     await act(options.get("linger", ""))

@@ -27,6 +27,18 @@ async def test_a_chat_streams_tokens_and_keeps_the_message(chat):
     ]
 
 
+async def test_a_message_returned_as_a_tuple_dict_or_string_is_told_once_under_its_saved_id(chat):
+    events = await chat.run("plain", "three")
+
+    saved = (await chat.values())["messages"][1:-1]
+    assert [start["id"] for start in on("messages", events, "message-start")][:-1] == [
+        message["id"] for message in saved
+    ]
+    told = [block["content"]["text"] for block in on("messages", events, "content-block-finish")]
+    assert told == ["one", "one", "two", "three", "echo: three"]
+    assert not on("messages", events, "error")
+
+
 async def test_values_are_never_told_without_the_input(chat):
     await chat.run("chat", "one")
     events = await chat.run("chat", "two")

@@ -79,6 +79,29 @@ async def test_a_kill_just_as_a_graph_pauses_does_not_carry_it_past_the_pause(st
         assert (await asked.values())["log"] == ["intro", "one", "two", "outro"]
 
 
+async def test_a_kill_just_as_a_subgraph_reaches_a_breakpoint_does_not_carry_it_past(stack):
+    latch = Latch(stack)
+    async with converse(stack) as before, converse(stack) as after:
+        configs = {
+            chat: {"configurable": {"graph": name, "linger": str(latch), "work": f"touch {stack.dir / chat.thread}"}}
+            for chat, name in ((before, "before"), (after, "after"))
+        }
+        for chat, config in configs.items():
+            await chat.start("lingering", {"log": []}, config=config)
+            await chat.socket.until(lambda event: event["params"]["namespace"] and wire.data(event) == {"log": ["a"]})
+            await chat.socket.until(lambda event: event["method"] == "checkpoints")
+
+        stack.worker.kill()
+        latch.open()
+        stack.worker.restart()
+
+        for chat, config in configs.items():
+            await chat.ended("interrupted")
+            await chat.run("lingering", None, config=config)
+            assert (await chat.values())["log"] == ["a", "b"]
+            assert (stack.dir / chat.thread).read_text() == "ran\n"
+
+
 async def test_a_draining_worker_hands_back_between_two_steps(stack):
     latch = Latch(stack)
     async with converse(stack) as plain, converse(stack) as nested:

@@ -20,6 +20,7 @@ from threadwire.agents.errors import public_message
 from threadwire.telemetry.tracing import active_tracer
 from workers.attempt import Attempt
 from workers.langgraph.narrator import Call, Narrator
+from workers.langgraph.plain import PlainMessages
 from workers.langgraph.relay import Relay
 from workers.langgraph.spans import Spans
 
@@ -30,10 +31,10 @@ current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
 """The tool call that the running code is part of."""
 
 
-def handlers(attempt: Attempt, relay: Relay, narrator: Narrator) -> list[BaseCallbackHandler]:
+def handlers(attempt: Attempt, relay: Relay, narrator: Narrator, plain: PlainMessages) -> list[BaseCallbackHandler]:
     pacer = _Pacer(attempt, relay)
     spans = [Spans(tracer)] if (tracer := active_tracer.get()) else []
-    return [_Messages(attempt, relay, narrator, pacer), _Tools(attempt, relay, narrator), pacer, *spans]
+    return [_Messages(attempt, relay, narrator, pacer, plain), _Tools(attempt, relay, narrator), pacer, *spans]
 
 
 class _Pacer(AsyncCallbackHandler):
@@ -70,13 +71,15 @@ class _Pacer(AsyncCallbackHandler):
 class _Messages(StreamMessagesHandler):
     """LangGraph's handler finds the messages that nodes return. Those of models are followed here, call by call."""
 
-    def __init__(self, attempt: Attempt, relay: Relay, narrator: Narrator, pacer: _Pacer) -> None:
+    def __init__(self, attempt: Attempt, relay: Relay, narrator: Narrator, pacer: _Pacer, plain: PlainMessages) -> None:
         super().__init__(self._returned, subgraphs=True)
         self._attempt = attempt
         self._relay = relay
         self._narrator = narrator
         self._speech = narrator.speech
         self._pacer = pacer
+        self._plain = plain
+        self.seen = plain.seen
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **_: Any) -> None:
         if self._relay.closed:
@@ -108,12 +111,17 @@ class _Messages(StreamMessagesHandler):
         self._relay.post(self._speech.count_usage, message, origin[1].get("ls_model_name") if origin else None)
         if origin:
             self.seen.add(message.id or "")
+            self._plain.note_reply(origin, message)
             self._relay.post(self._speech.finish, run_id, origin, message, current_call.get() is not None)
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         self.metadata.pop(run_id, None)
         if not self._attempt.stop:
             self._relay.post(self._speech.fail, run_id, public_message(error))
+
+    def _find_and_emit_messages(self, meta: Any, response: Any) -> None:
+        super()._find_and_emit_messages(meta, response)
+        self._plain.note(meta, response)
 
     def _returned(self, event: Any) -> None:
         message: BaseMessage

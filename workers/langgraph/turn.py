@@ -22,10 +22,12 @@ from threadwire.protocol.state import Checkpoint
 from threadwire.storage.queue import Fenced
 from workers.attempt import Attempt, Stop
 from workers.langgraph import edits, inputs
+from workers.langgraph.breakpoints import has_nested_breakpoints, includes, step_back
 from workers.langgraph.callbacks import current_call, handlers
 from workers.langgraph.config import labels, run_context
 from workers.langgraph.journal import Journal
 from workers.langgraph.narrator import Narrator
+from workers.langgraph.plain import PlainMessages
 from workers.langgraph.questions import Questions
 from workers.langgraph.relay import Relay
 from workers.langgraph.saver import ROOT, Saver
@@ -61,6 +63,7 @@ class Turn:
         self._journal = Journal(attempt, graph, saver, attempt.spec.metadata | labels(attempt))
         self._questions = Questions(attempt)
         self._narrator = Narrator(attempt, saver.pool, self._questions)
+        self._plain = PlainMessages()
         self._unfinished = False
         self._input_is_applied = False
 
@@ -72,6 +75,9 @@ class Turn:
         if attempt.spec.edit:
             return await self._edit(start)
         try:
+            if attempt.resumed and has_nested_breakpoints(self._graph):
+                state = await self._graph.aget_state(self._config, subgraphs=True)
+                await step_back(self._graph, state, self._saver, attempt.run.id)
             if not await self._stopped_at_breakpoint():
                 await self._stream(await self._input(start), self._starting_config(start))
             return await self._end()
@@ -125,7 +131,7 @@ class Turn:
             CONFIG_KEY_STREAM: StreamProtocol(self._hear, {"values", "updates", "tasks", "checkpoints"}),
             CONFIG_KEY_RUNTIME: Runtime(store=self._store, stream_writer=self._write_custom),
         }
-        callbacks = handlers(attempt, self._relay, self._narrator)
+        callbacks = handlers(attempt, self._relay, self._narrator, self._plain)
         # All that happens is reported through the hooks. The stream itself only pauses the graph before each step.
         steps = graph.astream(
             graph_input,
@@ -166,6 +172,11 @@ class Turn:
 
     def _hear(self, event: Any) -> None:
         namespace, mode, data = event
+        if mode == "values":
+            for origin, message in self._plain.find(namespace, data):
+                self._relay.post(self._narrator.returned_message, origin, message, current_call.get() is not None)
+                # Its task's result is stored already, so no takeover would have it said again.
+                self._relay.post(self._narrator.speech.confirm, origin[1]["langgraph_checkpoint_ns"])
         if mode == "checkpoints" and not namespace:
             self._unfinished = bool(data["next"])
             self._input_is_applied = data["next"] != [START]
@@ -194,7 +205,7 @@ class Turn:
             return False
         parent = (await attempt.storage.threads.state_at(attempt.thread.id, checkpoint.parent_id or "")).checkpoint
         ran = set(parent.next if parent else ()) - {START}
-        self._unfinished = _includes(before, set(checkpoint.next)) or _includes(after, ran)
+        self._unfinished = includes(before, set(checkpoint.next)) or includes(after, ran)
         return self._unfinished
 
     async def _end(self) -> Pause | None:
@@ -235,7 +246,3 @@ class Turn:
         edited = await graph.aget_state(self._config)
         self._journal.settle(edited)
         return Pause(kept) if old.next and edited.next else None
-
-
-def _includes(breakpoints: Any, nodes: set[str]) -> bool:
-    return bool(nodes) if breakpoints == "*" else not nodes.isdisjoint(breakpoints)
