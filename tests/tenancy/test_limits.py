@@ -116,7 +116,7 @@ async def test_a_client_that_sends_all_of_an_oversized_frame_is_not_reset(host, 
         assert await close_code(socket) == 1009
 
 
-@pytest.mark.parametrize(("depth", "status"), [(120, 200), (200, 422), (1_000_000, 422)])
+@pytest.mark.parametrize(("depth", "status"), [(120, 200), (200, 422), (900_000, 422)])
 async def test_nesting(host, headers, depth, status):
     async with api(host.gateway, headers) as http:
         response = await http.post("/threads", content='{"metadata":{"a":' + "[" * depth + "]" * depth + "}}")

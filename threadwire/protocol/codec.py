@@ -43,11 +43,15 @@ def _check_shape(data: bytes) -> None:
         return
     marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE).replace(b'""', b"")
     # A value may be a string, and have another as its key.
-    if marks.count(b'"') <= 4 * MAX_VALUES:
-        structure = b"".join(marks.split(b'"')[::2])
-        steps = memoryview(structure.translate(_DEPTH_STEPS, b",")).cast("b")
-        if max(itertools.accumulate(steps[: 2 * MAX_VALUES]), default=0) > MAX_NESTING:
-            raise InvalidArgument(f"JSON is nested more than {MAX_NESTING} levels deep")
-        if len(structure) - len(steps) // 2 <= MAX_VALUES:
-            return
-    raise TooLarge(f"JSON may hold {MAX_VALUES:,} values")
+    if marks.count(b'"') > 4 * MAX_VALUES:
+        raise _too_many()
+    structure = b"".join(marks.split(b'"')[::2])
+    if len(structure.translate(None, b"]}")) > MAX_VALUES:
+        raise _too_many()
+    steps = memoryview(structure.translate(_DEPTH_STEPS, b",")).cast("b")
+    if max(itertools.accumulate(steps[: 2 * MAX_VALUES]), default=0) > MAX_NESTING:
+        raise InvalidArgument(f"JSON is nested more than {MAX_NESTING} levels deep")
+
+
+def _too_many() -> TooLarge:
+    return TooLarge(f"JSON may hold {MAX_VALUES:,} values")
