@@ -169,8 +169,7 @@ async def list_checkpoints(caller: Caller, thread_id: str, params: commands.List
     if params.namespace:
         raise NotSupported("namespace must be [], since only the root agent's checkpoints are listed")
     summaries = []
-    _, checkpoints = await caller.data.threads.history(thread_id, params.limit, params.before)
-    for checkpoint in checkpoints:
+    async for checkpoint in caller.data.threads.history(thread_id, params.limit, params.before):
         facts = {"source": checkpoint.source, "parentId": checkpoint.parent_id, "runId": checkpoint.run_id}
         summary = {
             "id": checkpoint.id,

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 from starlette.responses import Response
@@ -17,11 +17,13 @@ PIECE_BYTES = 256 * 1024
 TURN_SECONDS = 0.002
 
 
-async def list_response(items: AsyncIterator[Any], field: str | None) -> Response:
+async def list_response(
+    items: AsyncIterator[Any], field: str | None = None, headers: Mapping[str, str] | None = None
+) -> Response:
     """With `field`, the list is that of an object. Whatever is raised within the first piece is an ordinary error."""
     pieces = _pieces(items, *((b'{"%b":[' % field.encode(), b"]}") if field else (b"[", b"]")))
     first, more = await anext(pieces)
-    return _LongList(first, pieces) if more else Response(first, media_type="application/json")
+    return _LongList(first, pieces, headers) if more else Response(first, 200, headers, "application/json")
 
 
 async def _pieces(items: AsyncIterator[Any], opening: bytes, closing: bytes) -> AsyncIterator[tuple[bytes, bool]]:
@@ -41,8 +43,10 @@ async def _pieces(items: AsyncIterator[Any], opening: bytes, closing: bytes) -> 
 
 
 class _LongList(Response):
-    def __init__(self, first: bytes, rest: AsyncIterator[tuple[bytes, bool]]) -> None:
-        self.init_headers({"content-type": "application/json"})
+    def __init__(
+        self, first: bytes, rest: AsyncIterator[tuple[bytes, bool]], headers: Mapping[str, str] | None
+    ) -> None:
+        self.init_headers({"content-type": "application/json", **(headers or {})})
         self._first = first
         self._rest = rest
 

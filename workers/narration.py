@@ -9,6 +9,8 @@ from threadwire.protocol.events import Event, Namespace
 from threadwire.protocol.messages import tool_call_block
 from workers.attempt import Attempt
 
+# Past this length, arguments are sent less often, or a few megabytes of them would fill a thread's whole log.
+LONG_ARGUMENTS = 64 * 1024
 _VOID = msgspec.Raw(encode({"event": "error", "code": "abandoned", "message": "this message was cut off; discard it"}))
 
 
@@ -67,7 +69,7 @@ class MessageStream:
         if call is not self._call and (not self._call or self._call.is_whole()):
             self._start_call(call)
         # Clients want the arguments so far, not the piece. Spacing those out keeps the total linear.
-        if call is self._call and call.length > call.sent * 1.1:
+        if call is self._call and call.length > call.sent * (1.1 if call.sent < LONG_ARGUMENTS else 1.5):
             self._send_arguments(call)
 
     def tool_call(self, call_id: str, name: str, arguments: str) -> None:

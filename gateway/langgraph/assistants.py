@@ -1,5 +1,6 @@
 """Assistants: saved, versioned configurations of an agent, and what the agent says of itself."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -9,8 +10,9 @@ from gateway.auth.gate import Access
 from gateway.langgraph.catalog import default_assistant, default_assistant_id, get_assistant, is_default, may_use
 from gateway.langgraph.listing import Listing, Shown, all_ids, choose
 from gateway.langgraph.threads import delete_threads as delete_all
+from gateway.lists import list_response
 from gateway.rest.paging import Paged
-from gateway.routing import Call, Routes, json_response
+from gateway.routing import Call, Routes
 from threadwire.protocol.agents import AgentInfo
 from threadwire.protocol.assistants import Assistant
 from threadwire.protocol.codec import convert
@@ -19,6 +21,7 @@ from threadwire.protocol.errors import Conflict, InvalidArgument, NoSuchAssistan
 from threadwire.protocol.ids import Name, Uuid, new_id, parse_id
 from threadwire.protocol.runs import RunConfig
 from threadwire.protocol.times import now, to_datetime
+from threadwire.storage.portions import READS_AT_ONCE, in_portions, sliced
 
 routes = Routes()
 
@@ -91,10 +94,16 @@ async def create_assistant(call: Call, body: AssistantCreate) -> Shown:
 async def search_assistants(call: Call, body: AssistantSearch) -> Response:
     """List assistants, newest first. `name` matches any part of a name, in any case."""
     end, sort_by = body.offset + body.limit, body.sort_by or "created_at"
-    found, total = await _find(call, body, end if sort_by == "created_at" else None, body.ascending)
+    found, total = await _find(call, body, end if sort_by == "created_at" else None, sort_by, body.ascending)
     headers = {"x-pagination-total": str(total)} | ({"x-pagination-next": str(end)} if end < total else {})
-    page = body.page(list(map(_show, found)), sort_by)
-    return json_response([choose(shown, body.select) for shown in page], headers=headers)
+
+    async def show(listed: Shown) -> Shown | None:
+        try:
+            return choose(_show(await get_assistant(call, listed["assistant_id"])), body.select)
+        except NoSuchAssistant:
+            return None
+
+    return await list_response(in_portions(show, body.page(found, sort_by)), headers=headers)
 
 
 @routes.add("POST /assistants/count", Access.READ)
@@ -134,14 +143,14 @@ async def delete_assistant(call: Call, assistant_id: str, delete_threads: bool =
 
 
 @routes.add("POST /assistants/{assistant_id}/versions", Access.READ)
-async def list_versions(call: Call, assistant_id: str, body: VersionSearch) -> list[Shown]:
+async def list_versions(call: Call, assistant_id: str, body: VersionSearch) -> AsyncIterator[Shown]:
     """List an assistant's versions, newest first."""
     assistant = await get_assistant(call, assistant_id)
-    oldest = 1 if body.metadata else max(assistant.newest_version - body.offset - body.limit + 1, 1)
-    versions = [assistant] if is_default(assistant) else await call.data.assistants.versions(assistant.id, oldest)
-    found = [version for version in reversed(versions) if (body.metadata or {}).items() <= version.metadata.items()]
-    page = found[body.offset : body.offset + body.limit]
-    return [_show(version) | {"created_at": to_datetime(version.updated_at)} for version in page]
+    unread = 0 if body.metadata else body.offset
+    versions = _versions(call, assistant, assistant.newest_version - unread)
+    found = (version async for version in versions if (body.metadata or {}).items() <= version.metadata.items())
+    async for version in sliced(found, body.offset - unread, body.limit):
+        yield _show(version) | {"created_at": to_datetime(version.updated_at)}
 
 
 @routes.add("POST /assistants/{assistant_id}/latest", Access.WRITE)
@@ -213,15 +222,23 @@ _NATIVE_GRAPH = {
 
 
 async def _find(
-    call: Call, wanted: AssistantCount | AssistantSearch, first: int | None, ascending: bool = False
-) -> tuple[list[Assistant], int]:
-    """The matches, or at least the `first` of them in order of creation, and how many there are."""
+    call: Call,
+    wanted: AssistantCount | AssistantSearch,
+    first: int | None,
+    sort_by: str = "created_at",
+    ascending: bool = False,
+) -> tuple[list[Shown], int]:
+    """The id and `sort_by` of the matches, or at least of the `first` in order of creation, and how many there are."""
     metadata, name = wanted.metadata or {}, (wanted.name or "").casefold()
-    found = [
-        default
-        for default in map(default_assistant, await call.agents.all())
-        if wanted.graph_id in (None, default.agent_id) and metadata.items() <= default.metadata.items()
-    ]
+    found: list[Shown] = []
+
+    async def consider(assistant: Assistant) -> None:
+        if name in assistant.name.casefold() and await may_use(call, assistant):
+            found.append(choose(_show(assistant), ("assistant_id", sort_by)))
+
+    for default in map(default_assistant, await call.agents.all()):
+        if wanted.graph_id in (None, default.agent_id) and metadata.items() <= default.metadata.items():
+            await consider(default)
     index_decides = not name and (await call.tenant()).agents is None
     unread = 0
     for search in call.data.assistants.searches(metadata, wanted.graph_id):
@@ -230,9 +247,20 @@ async def _find(
             unread += await search.count() - len(ids)
         else:
             ids = await all_ids(search, "name" if name else "sort_by")
-        found += await call.data.assistants.find_all(ids)
-    found = [one for one in found if name in one.name.casefold() and await may_use(call, one)]
+        async for saved in call.data.assistants.each(ids):
+            await consider(saved)
     return found, len(found) + unread
+
+
+async def _versions(call: Call, assistant: Assistant, newest: int) -> AsyncIterator[Assistant]:
+    """From `newest` back to the first."""
+    for last in range(newest, 0, -READS_AT_ONCE):
+        first = max(last - READS_AT_ONCE + 1, 1)
+        portion = (
+            [assistant] if is_default(assistant) else await call.data.assistants.versions(assistant.id, first, last)
+        )
+        for version in reversed(portion):
+            yield version
 
 
 async def _get_saved(call: Call, assistant_id: str) -> Assistant:

@@ -21,7 +21,7 @@ from threadwire.protocol.errors import InvalidArgument, NoSuchRun, ThreadwireErr
 from threadwire.protocol.ids import Name, Uuid, parse_id
 from threadwire.protocol.runs import CancelAction, RunRecord, RunStatus
 from threadwire.protocol.times import to_datetime
-from threadwire.storage.portions import WRITES_AT_ONCE, collect, in_portions
+from threadwire.storage.portions import WRITES_AT_ONCE, collect, in_portions, sliced
 from threadwire.storage.runs import Idempotency
 from threadwire.storage.search import EVERY
 
@@ -95,18 +95,15 @@ async def list_runs(
 ) -> AsyncIterator[Shown]:
     """List a thread's runs, newest first."""
     thread = await call.data.threads.get(thread_id)
-    if not status:
-        async for run in call.data.runs.each(await call.data.runs.search(thread=thread).ids(limit, offset)):
-            yield choose(show_run(run), listed(select))
-        return
-    # The index has running runs as pending, and those that paused as interrupted.
-    search = call.data.runs.search(status={"running": "pending", "success": None}.get(status, status), thread=thread)
-    matches = 0
-    async for run in call.data.runs.each(await search.ids(EVERY)):
-        if _status(run) == status and (matches := matches + 1) > offset:
-            yield choose(show_run(run), listed(select))
-            if matches == offset + limit:
-                return
+    if status:
+        # The index has running runs as pending, and those that paused as interrupted.
+        indexed = {"running": "pending", "success": None}.get(status, status)
+        candidates = call.data.runs.each(await call.data.runs.search(status=indexed, thread=thread).ids(EVERY))
+        found = sliced((run async for run in candidates if _status(run) == status), offset, limit)
+    else:
+        found = call.data.runs.each(await call.data.runs.search(thread=thread).ids(limit, offset))
+    async for run in found:
+        yield choose(show_run(run), listed(select))
 
 
 @routes.add("GET /runs/{run_id}", Access.READ)

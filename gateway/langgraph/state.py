@@ -28,12 +28,13 @@ from threadwire.protocol.commands import Closed
 from threadwire.protocol.errors import InvalidArgument, NoSuchNamespace, NoSuchRun, NotSupported
 from threadwire.protocol.events import Namespace
 from threadwire.protocol.ids import Name
-from threadwire.protocol.state import Checkpoint, State
+from threadwire.protocol.state import State
 from threadwire.protocol.threads import ThreadRecord
+from threadwire.storage.portions import sliced
+from threadwire.storage.search import EVERY
 
 routes = Routes()
 
-HISTORY_PORTION = 500
 CANCELLATION_LAG_SECONDS = 0.1
 STOPPING_SECONDS = 3
 
@@ -123,9 +124,12 @@ async def search_history(call: Call, thread_id: str, body: HistoryRequest) -> As
                 yield _choose(await _read(call, thread_id, body.checkpoint), body.select)
         return
     thread = await _get_thread(call, thread_id)
+    before = body.before.id if isinstance(body.before, CheckpointName) else body.before
+    history = call.data.threads.history(thread_id, EVERY if body.metadata else body.limit, before)
+    matches = (found async for found in history if (body.metadata or {}).items() <= show_metadata(found).items())
     # States share most of their messages.
     reader, respell = call.data.threads.reader(thread_id, thread.generation), functools.cache(respell_message)
-    for checkpoint in await _find_checkpoints(call, thread_id, body):
+    async for checkpoint in sliced(matches, 0, body.limit):
         yield _choose(_show(thread, await reader.read(checkpoint), respell), body.select)
 
 
@@ -133,19 +137,6 @@ async def search_history(call: Call, thread_id: str, body: HistoryRequest) -> As
 def get_history(call: Call, thread_id: str, limit: Limit = 10, before: Name | None = None) -> AsyncIterator[Shown]:
     """List a thread's past states, newest first."""
     return search_history(call, thread_id, HistoryRequest(limit=limit, before=before))
-
-
-async def _find_checkpoints(call: Call, thread_id: str, body: HistoryRequest) -> list[Checkpoint]:
-    before = body.before.id if isinstance(body.before, CheckpointName) else body.before
-    wanted, portion = (body.metadata or {}).items(), HISTORY_PORTION if body.metadata else body.limit
-    found: list[Checkpoint] = []
-    while len(found) < body.limit:
-        _, checkpoints = await call.data.threads.history(thread_id, portion, before)
-        found += (checkpoint for checkpoint in checkpoints if wanted <= show_metadata(checkpoint).items())
-        if len(checkpoints) < portion:
-            break
-        before = checkpoints[-1].id
-    return found[: body.limit]
 
 
 async def _get_thread(call: Call, thread_id: str) -> ThreadRecord:

@@ -88,8 +88,8 @@ async def get_history(
     call: Call, thread_id: str, limit: Limit = 10, before: Name | None = None
 ) -> AsyncIterator[ThreadState]:
     """List a thread's past states, newest first."""
-    reader, checkpoints = await call.data.threads.history(thread_id, limit, before)
-    for checkpoint in checkpoints:
+    reader = call.data.threads.reader(thread_id, (await call.data.threads.get(thread_id)).generation)
+    async for checkpoint in call.data.threads.history(thread_id, limit, before):
         state = await reader.read(checkpoint)
         yield ThreadState(
             checkpoint=ThreadCheckpoint(checkpoint.id),

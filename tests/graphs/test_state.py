@@ -17,6 +17,15 @@ async def test_a_conversation_is_remembered(chat, agent):
     assert await chat.texts() == [said for text in "abcdef" for said in (text, f"echo: {text}")]
 
 
+async def test_a_history_that_takes_several_reads_is_whole(chat):
+    for text in "abc":
+        await chat.run("chat", text, metadata={"note": "x" * 400_000})
+
+    steps = [state["metadata"]["step"] for state in await chat.history()]
+    assert len(steps) >= 6 and steps == list(range(steps[0], steps[0] + len(steps)))
+    assert len((await chat.http.get(f"{chat.path}/history", params={"limit": 5})).json()) == 5
+
+
 async def test_a_subgraph_may_have_a_memory_of_its_own(chat):
     for text in "ab":
         events = await chat.run("remembering", text)

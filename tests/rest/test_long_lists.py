@@ -39,3 +39,17 @@ async def test_a_list_that_cannot_be_finished_breaks_off_rather_than_ending_shor
             await http.delete(f"/threads/{thread}")
             with pytest.raises(httpx.TransportError):
                 await history.aread()
+
+
+async def test_many_large_versions_of_an_assistant_are_paged_and_filtered(http):
+    created = await http.post("/assistants", json={"graph_id": "scribe", "metadata": {"odd": True}})
+    path = f"/assistants/{created.json()['assistant_id']}"
+    for version in range(2, 41):
+        await http.patch(path, json={"description": TEXT, "metadata": {"odd": version % 2 == 1}})
+
+    async def versions(**body):
+        return [found["version"] for found in (await http.post(f"{path}/versions", json=body)).json()]
+
+    assert await versions(limit=1000, offset=3) == list(range(37, 0, -1))
+    assert await versions(limit=12, offset=2, metadata={"odd": True}) == list(range(35, 11, -2))
+    await http.delete(path)

@@ -51,12 +51,9 @@ class Documents(Generic[D]):
         """Those that exist, in order."""
         return in_portions(self.find, document_ids)
 
-    async def find_all(self, document_ids: list[str]) -> list[D]:
-        return await collect(self.each(document_ids))
-
     async def all(self) -> list[D]:
         """Oldest first."""
-        return await self.find_all(await Search(self._partitions, self.index, []).ids(EVERY, ascending=True))
+        return await collect(self.each(await Search(self._partitions, self.index, []).ids(EVERY, ascending=True)))
 
     async def change(self, document_id: str, edit: Callable[[D], D]) -> D:
         """Replace a document with what `edit` makes of it, again if another change came first."""

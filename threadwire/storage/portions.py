@@ -22,5 +22,14 @@ async def in_portions(
                 yield result
 
 
+async def sliced(items: AsyncIterable[T], offset: int, limit: int) -> AsyncIterator[T]:
+    seen = 0
+    async for item in items:
+        if (seen := seen + 1) > offset:
+            yield item
+        if seen >= offset + limit:
+            return
+
+
 async def collect(items: AsyncIterable[T]) -> list[T]:
     return [item async for item in items]

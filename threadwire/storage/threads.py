@@ -73,12 +73,15 @@ class Threads:
         generation, checkpoint = await self._run(_HISTORY, thread_id, checkpoint_id=checkpoint_id)
         return await self.reader(thread_id, generation.decode()).read(decode_checkpoint(checkpoint))
 
-    async def history(
-        self, thread_id: str, limit: int, before: str | None = None
-    ) -> tuple[StateReader, list[Checkpoint]]:
-        """Checkpoints, newest first, after the reader of their contents."""
-        generation, *stored = await self._run(_HISTORY, thread_id, limit=limit, before=before)
-        return self.reader(thread_id, generation.decode()), list(map(decode_checkpoint, stored))
+    async def history(self, thread_id: str, limit: int, before: str | None = None) -> AsyncIterator[Checkpoint]:
+        """Newest first."""
+        while True:
+            older, *stored = await self._run(_HISTORY, thread_id, limit=limit, before=before)
+            for checkpoint in map(decode_checkpoint, stored):
+                before, limit = checkpoint.id, limit - 1
+                yield checkpoint
+            if not (older and limit):
+                return
 
     async def scratch(self, thread: ThreadRecord, field: str) -> bytes | None:
         """What the newest run left in the thread's scratch space."""

@@ -1,16 +1,26 @@
 #!lua flags=no-writes
--- A thread's generation, then its checkpoints: the one asked for, or the newest that come before `before`.
+-- A thread's generation and the checkpoint asked for. Or else how many checkpoints are older than those that follow,
+-- which are the newest before `before`: up to `limit`, and as many as make a reply of moderate size.
 --#include threads
 
+local REPLY_BYTES, REPLY_CHECKPOINTS = 2 ^ 20, 500
+
 local thread = require_thread()
-local history, ids = thread.key .. ':history', {args.checkpoint_id}
-if not args.checkpoint_id then
-  local stop = redis.call('LLEN', history)
-  if args.before then stop = redis.call('LPOS', history, args.before, 'RANK', -1) or refuse('no_checkpoint') end
-  if stop > 0 and args.limit > 0 then ids = redis.call('LRANGE', history, math.max(stop - args.limit, 0), stop - 1) end
+
+local function read_checkpoint(id)
+  return redis.call('HGET', thread.key .. ':checkpoints', id) or refuse('no_checkpoint')
 end
-local reply = {thread.generation}
-for i = #ids, 1, -1 do
-  reply[#reply + 1] = redis.call('HGET', thread.key .. ':checkpoints', ids[i]) or refuse('no_checkpoint')
+
+if args.checkpoint_id then return {thread.generation, read_checkpoint(args.checkpoint_id)} end
+
+local history = thread.key .. ':history'
+local stop = redis.call('LLEN', history)
+if args.before then stop = redis.call('LPOS', history, args.before, 'RANK', -1) or refuse('no_checkpoint') end
+local start = math.max(stop - math.min(args.limit, REPLY_CHECKPOINTS), 0)
+local ids = start < stop and redis.call('LRANGE', history, start, stop - 1) or {}
+local checkpoints, size = {}, 0
+while #ids > 0 and size < REPLY_BYTES do
+  checkpoints[#checkpoints + 1] = read_checkpoint(table.remove(ids))
+  size = size + #checkpoints[#checkpoints]
 end
-return reply
+return {stop - #checkpoints, unpack(checkpoints)}
