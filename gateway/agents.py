@@ -10,8 +10,8 @@ import jsonschema_rs
 from threadwire.protocol.agents import AgentInfo
 from threadwire.protocol.codec import convert
 from threadwire.protocol.errors import InvalidArgument, NoSuchAgent, NotSupported, Unavailable
-from threadwire.protocol.messages import normalize_messages
-from threadwire.protocol.runs import RunConfig, RunSpec
+from threadwire.protocol.messages import check_message_count, normalize_messages
+from threadwire.protocol.runs import RunConfig, RunSpec, has_messages
 from threadwire.protocol.tenants import Tenant
 from threadwire.storage.agents import AgentRegistry
 
@@ -29,6 +29,8 @@ class Agent:
 
     def check(self, spec: RunSpec) -> None:
         """Refuse what the agent could not take, and bring a native agent's input into its stored form."""
+        for given in filter(has_messages, (spec.input, spec.update)):
+            check_message_count(given["messages"])
         if self.info.kind == "native":
             if spec.goto is not None:
                 raise NotSupported("goto applies to LangGraph graphs only")

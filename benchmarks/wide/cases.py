@@ -171,6 +171,9 @@ async def large_bodies(bench: Bench, scale: float) -> None:
         bench.ids["thread_id"] = (await bench.client.threads.create()).thread_id
         messages = {"messages": ["hi"] * int(count * scale)}
         await bench.request(SPEC, f"PATCH {THREAD}", messages, f"{count:,} messages", refusable=True)
+        for agent in ("native", "graph"):
+            run = {"agent_id": agent, "input": messages}
+            await bench.request(SPEC, "POST /runs/wait", run, f"{count:,} messages, {agent}", refusable=True)
 
 
 async def the_rest(bench: Bench, scale: float) -> None:

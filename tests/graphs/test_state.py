@@ -26,6 +26,11 @@ async def test_a_history_that_takes_several_reads_is_whole(chat):
     assert len((await chat.http.get(f"{chat.path}/history", params={"limit": 5})).json()) == 5
 
 
+async def test_too_many_messages_are_refused_before_a_worker_sees_them(chat):
+    reply = await chat.socket.command("run.start", assistantId="chat", input={"messages": ["hi"] * 20_001})
+    assert "20,000 messages" in reply["message"]
+
+
 async def test_a_subgraph_may_have_a_memory_of_its_own(chat):
     for text in "ab":
         events = await chat.run("remembering", text)

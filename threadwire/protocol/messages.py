@@ -21,9 +21,13 @@ ROLES = {"human": "user", "ai": "assistant"}
 def normalize_messages(messages: Any) -> list[dict[str, Any]]:
     """Bring a message or a list of them, in any of the usual spellings, into the stored form."""
     listed = messages if isinstance(messages, list) else [messages]
-    if len(listed) > MAX_MESSAGES:
-        raise TooLarge(f"a request may bring {MAX_MESSAGES:,} messages, not {len(listed):,}")
+    check_message_count(listed)
     return [_normalize(message, f"messages[{index}]") for index, message in enumerate(listed)]
+
+
+def check_message_count(messages: Any) -> None:
+    if isinstance(messages, list) and len(messages) > MAX_MESSAGES:
+        raise TooLarge(f"a request may bring {MAX_MESSAGES:,} messages, not {len(messages):,}")
 
 
 def merge_messages(history: list[bytes], additions: Iterable[dict[str, Any]]) -> list[bytes]:
