@@ -111,7 +111,7 @@ class Courier:
 async def _body(webhooks: Webhooks, delivery: Delivery) -> bytes:
     if delivery.attempt > 1 and (kept := await webhooks.kept_body(delivery)):
         return kept
-    fields = msgspec.structs.asdict(Run.of(delivery.run))
+    fields = msgspec.structs.asdict(Run.of(delivery.run)) | {"user": delivery.run.spec.user}
     if state := await webhooks.final_state(delivery):
         fields |= {"values": state.raw_values(), "messages": messages_of(state)}
     return encode({name: value for name, value in fields.items() if value is not None})

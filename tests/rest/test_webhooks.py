@@ -76,6 +76,32 @@ async def test_two_workers_deliver_each_webhook_once(http, receiver):
     assert sorted(hook.json["run_id"] for hook in receiver.received) == sorted(runs)
 
 
+async def test_deleting_a_thread_posts_its_unfinished_runs(hooked, http, receiver):
+    thread = await create_thread(http)
+    finished = await start(http, thread, "say hi", webhook=receiver.url)
+    await outcome(http, finished, "delivered")
+    await receiver.next()
+    active = await start_held(http, thread, f"{Latch(hooked)}", webhook=receiver.url)
+    queued = await start(http, thread, "say never", webhook=receiver.url)
+    ok(await http.delete(f"/threads/{thread}"), 204)
+    hooks = [(await receiver.next()).json for _ in range(2)]
+
+    assert {hook["run_id"] for hook in hooks} == {active, queued}
+    for hook in hooks:
+        assert (hook["status"], hook["reason"]) == ("interrupted", "the thread was deleted")
+        assert not hook.keys() & {"values", "messages"}
+    await wait_until(lambda: not any(keys_with(hooked, run) for run in (finished, active, queued)))
+
+
+async def test_a_webhook_names_the_user_who_started_its_run(http, receiver):
+    ok(
+        await http.post(
+            "/runs", json={"input": "say hi", "webhook": receiver.url}, headers={"x-threadwire-user": "ada"}
+        )
+    )
+    assert (await receiver.next()).json["user"] == "ada"
+
+
 async def test_runs_that_fail_or_are_cancelled_in_the_queue_are_posted_too(hooked, http, receiver):
     thread, latch = await create_thread(http), Latch(hooked)
     failing = await start_held(http, thread, f"{latch}; fail", webhook=receiver.url)

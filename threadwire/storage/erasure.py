@@ -50,7 +50,9 @@ async def delete_tenant(storage: Storage, tenant: str, progress: Progress = lamb
     for kind in ("thread", "run"):
         async for keys in tenant_keys(storage, tenant):
             records = [found for found in keys if found.kind == kind and not found.part]
-            await asyncio.gather(*(partitions.run(_ERASE, one.shard, kind=kind, id=one.id) for one in records))
+            await asyncio.gather(
+                *(partitions.run(_ERASE, one.shard, kind=kind, id=one.id, erases_tenant=True) for one in records)
+            )
             if kind == "thread":
                 progress(len(records))
     await discard_tenant(storage, tenant)

@@ -27,7 +27,8 @@ class Delivery(msgspec.Struct):
     attempt: int
     """Counts from 1, and fences the lease."""
     run: RunRecord
-    generation: str
+    generation: str | None = None
+    """None for a run that its thread's deletion ended."""
     checkpoint: Checkpoint | None = None
 
     @property
@@ -68,6 +69,8 @@ class Webhooks:
 
     async def final_state(self, delivery: Delivery) -> State | None:
         """None if the thread has been deleted."""
+        if not delivery.generation:
+            return None
         reader = StateReader(self._partitions, delivery.run.thread_id, delivery.generation)
         try:
             return await reader.read(delivery.checkpoint)

@@ -3,6 +3,23 @@
 
 local THREAD_PARTS = {'log', 'queue', 'history', 'checkpoints', 'interrupts', 'answers', 'records', 'scratch', 'undo'}
 
+local DELETED = 'the thread was deleted'
+
+-- Remove some of a deleted thread's runs, and schedule the rest. Those that had not finished end here.
+local function purge_runs(tenant, name)
+  local term = 'thread=' .. name
+  local members = redis.call('ZRANGEBYLEX', PREFIX .. tenant .. ':runs', before_term(term), after_term(term),
+    'LIMIT', 0, 200)
+  for _, member in ipairs(members) do
+    local run = open_run(tenant, string.sub(member, -36))
+    if run.webhook and not is_finished(run) and not args.erases_tenant then
+      queue_webhook(setmetatable({status = 'interrupted', reason = DELETED, updated = NOW}, {__index = run}))
+    end
+    remove_run(run)
+  end
+  if #members == 200 then schedule('purge', tenant .. '/' .. name, NOW) end
+end
+
 local function delete_thread(thread)
   local run = thread.active and open_run(thread.tenant, thread.active)
   if run then
@@ -11,7 +28,7 @@ local function delete_thread(thread)
     emit_closers(thread)
   end
   emit_notice(thread, 'deleted', {threadId = thread.id})
-  if run then emit_lifecycle(thread, run, 'failed', 'the thread was deleted') end
+  if run then emit_lifecycle(thread, run, 'failed', DELETED) end
   publish(thread, thread.active, nil, true)
 
   unlist(thread)

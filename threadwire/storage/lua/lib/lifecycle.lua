@@ -48,7 +48,7 @@ local function settle_run(thread, run, status, reason, seq)
     redis.call('HINCRBY', PREFIX .. '@outcomes', status, 1)
   end
   update(run, {status = status, reason = reason, updated = NOW, ended_seq = seq, checkpoint = thread.checkpoint})
-  if run.webhook then queue_webhook(thread, run) end
+  if run.webhook then queue_webhook(run, thread) end
 end
 
 -- Give the questions that `run` took back to the thread, or drop them with all that no later run has taken.

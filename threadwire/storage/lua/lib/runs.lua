@@ -57,15 +57,6 @@ local function unlist_run(run)
   charge_tenant(run.space, (1 - #terms) * TERM_BYTES)
 end
 
--- Remove some of a deleted thread's runs, and schedule the rest.
-local function purge_runs(tenant, name)
-  local term = 'thread=' .. name
-  local members = redis.call('ZRANGEBYLEX', PREFIX .. tenant .. ':runs', before_term(term), after_term(term),
-    'LIMIT', 0, 200)
-  for _, member in ipairs(members) do remove_run(open_run(tenant, string.sub(member, -36))) end
-  if #members == 200 then schedule('purge', tenant .. '/' .. name, NOW) end
-end
-
 -- A `RunRecord`, less its spec where the caller has that already.
 local function describe_run(run, spec)
   local retries = read_field(run, 'retries')

@@ -13,9 +13,11 @@ local function charge_webhook(webhook, bytes)
   update(webhook, {bytes = bytes})
 end
 
-local function queue_webhook(thread, run)
+-- `thread` is nil if it has been deleted.
+local function queue_webhook(run, thread)
   local webhook, described = webhook_record(run.ref), describe_run(run)
-  update(webhook, {run = described, generation = thread.generation, checkpoint = current_checkpoint(thread), attempts = 0})
+  update(webhook, {run = described, attempts = 0})
+  if thread then update(webhook, {generation = thread.generation, checkpoint = current_checkpoint(thread)}) end
   charge_webhook(webhook, RUN_BYTES + #described)
   redis.call('ZADD', WEBHOOKS, NOW, run.ref)
   redis.call('SPUBLISH', WAKE, 'webhook')
