@@ -39,8 +39,11 @@ class RunsCancel(Closed, kw_only=True):
 
 
 async def start(call: Call, body: SdkRunCreate, thread_id: str | None) -> RunRecord:
-    spec, create_thread = await read_run(call, body, thread_id), body.if_not_exists == "create"
-    return await runs.start_run(call, thread_id, spec, create_thread=create_thread, idempotency=call.idempotency)
+    async def accept() -> RunRecord:
+        spec, create_thread = await read_run(call, body, thread_id), body.if_not_exists == "create"
+        return await runs.start_run(call, thread_id, spec, create_thread=create_thread, idempotency=call.idempotency)
+
+    return await runs.unless_repeated(call, thread_id, call.idempotency, accept)
 
 
 @routes.add("POST /runs", Access.WRITE)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import msgspec
@@ -10,7 +11,7 @@ from gateway.caller import Caller
 from gateway.streaming.delivery import Delivery
 from gateway.streaming.outlet import Outlet
 from threadwire.protocol.codec import convert
-from threadwire.protocol.errors import InvalidArgument, NoSuchInterrupt, NoSuchRun, NotFound, Unavailable
+from threadwire.protocol.errors import InvalidArgument, NoSuchInterrupt, NoSuchRun, NotFound, OverQuota, Unavailable
 from threadwire.protocol.ids import parse_id
 from threadwire.protocol.runs import RunConfig, RunRecord, RunSpec, has_messages
 from threadwire.protocol.threads import ThreadRecord
@@ -40,15 +41,31 @@ async def start_run(
     idempotency: Idempotency | None = None,
 ) -> RunRecord:
     """Check and accept a run, on a new thread if there is no `thread_id`."""
-    spec = await check_run(caller, spec)
-    async with caller.services.storage.quotas.starting_run(await caller.tenant()):
-        return await caller.data.runs.start(
-            thread_id,
-            spec,
-            create_thread=create_thread or thread_id is None,
-            idempotency=idempotency,
-            awaited=caller.dialect.awaits_runs,
-        )
+
+    async def accept() -> RunRecord:
+        checked = await check_run(caller, spec)
+        async with caller.services.storage.quotas.starting_run(await caller.tenant()):
+            return await caller.data.runs.start(
+                thread_id,
+                checked,
+                create_thread=create_thread or thread_id is None,
+                idempotency=idempotency,
+                awaited=caller.dialect.awaits_runs,
+            )
+
+    return await unless_repeated(caller, thread_id, idempotency, accept)
+
+
+async def unless_repeated(
+    caller: Caller, thread_id: str | None, idempotency: Idempotency | None, start: Callable[[], Awaitable[RunRecord]]
+) -> RunRecord:
+    """What `start` gives. A repeat may be refused only because its first try took the question, or the quota."""
+    try:
+        return await start()
+    except (InvalidArgument, NotFound, OverQuota):
+        if idempotency and (earlier := await caller.data.runs.repeated(thread_id, idempotency)):
+            return earlier
+        raise
 
 
 async def send_input(caller: Caller, thread_id: str, spec: RunSpec, idempotency: Idempotency | None) -> RunRecord:
@@ -58,8 +75,12 @@ async def send_input(caller: Caller, thread_id: str, spec: RunSpec, idempotency:
         return await start_run(caller, thread_id, spec, idempotency=idempotency)
     if isinstance(spec.input, str | list) and any(interrupt.approval for interrupt in thread.interrupts):
         return await start_run(caller, thread_id, spec, idempotency=idempotency)
-    resuming = msgspec.structs.replace(spec, input=None, answers=read_answers(thread, spec.input))
-    return await continue_thread(caller, thread, resuming, idempotency)
+
+    async def resume() -> RunRecord:
+        resuming = msgspec.structs.replace(spec, input=None, answers=read_answers(thread, spec.input))
+        return await continue_thread(caller, thread, resuming, idempotency)
+
+    return await unless_repeated(caller, thread_id, idempotency, resume)
 
 
 def read_answers(thread: ThreadRecord, response: Any) -> dict[str, Any]:

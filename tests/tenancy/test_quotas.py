@@ -96,6 +96,15 @@ async def test_tokens_are_limited_by_the_day_and_reported_by_model(host):
     assert json.loads((await host.run_cli("tenants", "usage", account.name, "--json")).stdout)["days"] == [today]
 
 
+async def test_a_repeat_gets_its_run_though_that_run_fills_the_quota(host):
+    account, thread, latch = await host.tenant(quotas={"unfinished_runs": 1}), new_thread(), Latch(host)
+    once = account.headers | {"idempotency-key": "once"}
+    first, repeat = [await host.start(once, f"{latch}", thread=thread, gateway=n) for n in (0, 1)]
+    assert is_over_quota(await host.start(once | {"idempotency-key": "another"}, f"{latch}", thread=thread))
+    latch.open()
+    assert repeat.json()["run_id"] == first.json()["run_id"]
+
+
 async def test_a_full_tenant_can_read_and_delete_but_not_store(host):
     account, large = await host.tenant(quotas={"stored_bytes": 1_000_000}), {"text": "x" * 400_000}
     thread = (await host.call(account.headers, "POST", "/threads", {"metadata": large})).json()["thread_id"]

@@ -96,6 +96,15 @@ class Runs:
             run.spec = spec
         return run
 
+    async def repeated(self, thread_id: str | None, idempotency: Idempotency) -> RunRecord | None:
+        """The run that an earlier request with this key started, if there is one."""
+        name = self._name_of(idempotency)
+        shard = self._partitions.shard_of(name)
+        record = await self._partitions.redis.call(shard, "GET", self._partitions.key(shard, "idempotency", name))
+        return (
+            await self.find(_ids_in(record.decode(), term("r", thread_id, idempotency.request))[1]) if record else None
+        )
+
     async def get(self, run_id: str) -> RunRecord:
         (run,) = await self._run(_READ, run_id)
         return decode_run(run)
@@ -146,19 +155,27 @@ class Runs:
         run_id = new_id_beside(chosen_thread)
         if not idempotency:
             return chosen_thread, run_id
-        name = hashlib.sha256(encode([self._partitions.scope.user, idempotency.key])).hexdigest()[:32]
+        name = self._name_of(idempotency)
         shard = self._partitions.shard_of(name)
         request = term("r", thread_id, idempotency.request)
         record = f"{request} {chosen_thread} {run_id}"
         earlier = await self._partitions.accept(_REMEMBER, shard, name=name, record=record, seconds=IDEMPOTENCY_SECONDS)
-        first_request, chosen_thread, run_id = (earlier.decode() if earlier else record).split()
-        if first_request != request:
-            raise Conflict("this idempotency key was already used for a different request")
-        return chosen_thread, run_id
+        return _ids_in(earlier.decode() if earlier else record, request)
+
+    def _name_of(self, idempotency: Idempotency) -> str:
+        return hashlib.sha256(encode([self._partitions.scope.user, idempotency.key])).hexdigest()[:32]
 
     async def _run(self, script: Script, run_id: str, **arguments: Any) -> Any:
         with Refusals(run=run_id):
             return await self._partitions.run(script, self._partitions.shard_of(run_id), run_id=run_id, **arguments)
+
+
+def _ids_in(record: str, request: str) -> tuple[str, str]:
+    """The thread and the run in what an idempotency key holds, provided that it was made for `request`."""
+    first_request, thread_id, run_id = record.split()
+    if first_request != request:
+        raise Conflict("this idempotency key was already used for a different request")
+    return thread_id, run_id
 
 
 def _is_only_messages(spec: RunSpec) -> bool:
