@@ -25,6 +25,7 @@ from gateway.tracing import TracedRequests
 from threadwire.protocol.errors import SetupError, ShuttingDown
 from threadwire.settings import Settings
 from threadwire.storage import Storage
+from threadwire.storage.storage import until_available
 from threadwire.telemetry import tracing
 
 if TYPE_CHECKING:
@@ -42,11 +43,11 @@ MAX_HEAD_BYTES = 64 * 1024
 async def serve(settings: Settings, listener: socket.socket | None = None) -> None:
     """Run until SIGTERM or SIGINT."""
     with listener or listen(settings) as listener:
-        async with Storage.open(settings) as storage:
+        async with Storage.open(settings, waits=True) as storage:
             metrics = _make_metrics(settings, storage)
             hub = Hub(metrics.sample if metrics else None)
             services = Services(settings, storage, AgentDirectory(storage.agents), hub, Gate(settings, storage))
-            await services.gate.directory.refresh()
+            await until_available(services.gate.directory.refresh)
             with _observed_server(services, metrics) as server:
                 async with asyncio.TaskGroup() as tasks:
                     duties = [tasks.create_task(hub.keep_sweeping()), tasks.create_task(services.gate.keep_reviewing())]

@@ -14,6 +14,7 @@ from threadwire.settings import Settings
 from threadwire.storage import Storage
 from threadwire.storage.keys import Shard
 from threadwire.storage.queue import Claim, Tick
+from threadwire.storage.storage import until_available
 from threadwire.telemetry import tracing
 from workers.attempt import Stop
 from workers.claims import Claimer
@@ -35,7 +36,10 @@ HAND_BACK_SECONDS = 3
 async def serve(settings: Settings, runners: Sequence[Runner]) -> None:
     """Run until SIGTERM or SIGINT. The runners are prepared already, and the first is the default agent."""
     # A run's writes wait out any outage. A claim gives up, so that one lost shard does not tie up the slots.
-    async with Storage.open(settings) as storage, Storage.open(settings, patient=True) as run_storage:
+    async with (
+        Storage.open(settings, waits=True) as storage,
+        Storage.open(settings, patient=True, waits=True) as run_storage,
+    ):
         with (
             stop_signal(settings.drain_seconds + HAND_BACK_SECONDS) as stopping,
             tracing.exporting("threadwire-worker") as tracer,
@@ -63,14 +67,9 @@ class Worker:
         self._draining = False
 
     async def work_until(self, stopping: asyncio.Event) -> None:
-        queue = self._storage.queue
-        await asyncio.gather(*(queue.listen(shard, _Wakes(self, shard)) for shard in queue.shards))
         with heartbeat(self._settings, self._leases, self._on_tick):
-            await self._announce(first=True)
-            self._announced = True
-            logger.info("worker ready, hosting %s", ", ".join(self._runners))
             async with asyncio.TaskGroup() as tasks:
-                duties = [tasks.create_task(self._keep_announcing()), tasks.create_task(keep_sweeping(self._storage))]
+                duties = [tasks.create_task(self._join()), tasks.create_task(keep_sweeping(self._storage))]
                 duties.append(tasks.create_task(keep_firing_crons(self._storage, self._settings.lease_seconds)))
                 duties.append(tasks.create_task(keep_retention(self._storage, self._settings.lease_seconds)))
                 duties.append(tasks.create_task(self._courier.keep_delivering()))
@@ -129,7 +128,13 @@ class Worker:
         for lane in tick.waiting:
             self._claimer.wake(shard, lane)
 
-    async def _keep_announcing(self) -> None:
+    async def _join(self) -> None:
+        """Listen for work, and keep this worker and its agents listed."""
+        queue = self._storage.queue
+        await asyncio.gather(*(queue.listen(shard, _Wakes(self, shard)) for shard in queue.shards))
+        await until_available(lambda: self._announce(first=True))
+        self._announced = True
+        logger.info("worker ready, hosting %s", ", ".join(self._runners))
         while True:
             await asyncio.sleep(self._settings.lease_seconds)
             with contextlib.suppress(Unavailable):

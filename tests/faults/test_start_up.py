@@ -1,6 +1,7 @@
 """What a process makes of the Redis that it is pointed at."""
 
 import asyncio
+import time
 from contextlib import closing
 
 import pytest
@@ -8,8 +9,9 @@ import redis
 
 from tests.faults.client import Client
 from tests.faults.errands import AGENTS, Errand
-from tests.faults.proxy import proxied_stack
+from tests.faults.proxy import Proxy, proxied_stack
 from tests.support.stack import Redis, Stack, free_port, stack_fixture
+from threadwire.storage.storage import PATIENCE_SECONDS
 
 bare = stack_fixture(gateways=0, workers=0)
 
@@ -54,6 +56,23 @@ async def test_processes_wait_for_a_redis_that_starts_after_them():
         async with Client(stack.url) as client:
             await client.start(Errand())
             await client.verify()
+
+
+def test_a_worker_outlasts_an_outage_that_begins_as_it_starts(bare):
+    with Proxy(bare.redis.socket_path) as proxy:
+        refused_at = []
+
+        def announcing_for_too_long(command):
+            if b'"worker_id"' not in b"".join(command):
+                return False
+            refused_at.append(time.monotonic())
+            return refused_at[-1] - refused_at[0] < PATIENCE_SECONDS + 1
+
+        proxy.hold_command = announcing_for_too_long
+        worker = bare.add_worker(redis_url=proxy.url)
+
+        assert len(refused_at) > 1
+        assert worker.terminate() == 0
 
 
 async def test_an_address_that_moves_to_a_new_master_is_followed():

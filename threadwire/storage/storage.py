@@ -3,11 +3,11 @@
 import asyncio
 import contextlib
 import functools
-import itertools
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 
+from threadwire.protocol.errors import Unavailable
 from threadwire.protocol.ids import Scope
 from threadwire.protocol.tenants import Quotas
 from threadwire.settings import Settings
@@ -15,7 +15,7 @@ from threadwire.storage.accounts import Accounts
 from threadwire.storage.agents import AgentRegistry
 from threadwire.storage.connections import Connections
 from threadwire.storage.documents import Assistants, Crons
-from threadwire.storage.keys import KeySpace
+from threadwire.storage.keys import KeySpace, Shard
 from threadwire.storage.log import EventLog
 from threadwire.storage.partitions import Partitions, TenantPartitions
 from threadwire.storage.preflight import NotUpYet, check_server
@@ -49,8 +49,11 @@ class Storage:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, settings: Settings, *, patient: bool = False) -> AsyncIterator["Storage"]:
-        """During an outage, `patient` storage waits for as long as it takes; other storage raises `Unavailable`."""
+    async def open(cls, settings: Settings, *, patient: bool = False, waits: bool = False) -> AsyncIterator["Storage"]:
+        """During an outage, `patient` storage waits for as long as it takes; other storage raises `Unavailable`.
+
+        A service `waits` for Redis here, since it is often started a moment earlier, or while Redis loads its data.
+        """
         topology = Topology(settings.redis_url)
         keys = KeySpace(topology.database)
         async with contextlib.AsyncExitStack() as stack:
@@ -62,7 +65,10 @@ class Storage:
                 return made
 
             async with contextlib.aclosing(connections(PATIENCE_SECONDS)) as first:
-                shards = await check_server(topology, first, keys, settings.partitions)
+                shards = await _when_up(
+                    lambda: check_server(topology, first, keys, settings.partitions),
+                    settings.redis_wait_seconds if waits else 0,
+                )
             redis = connections(None if patient else PATIENCE_SECONDS)
             # WAIT blocks its connection, so it gets one to itself.
             replicas = settings.wait_for_replicas
@@ -121,15 +127,27 @@ class TenantStorage:
 
 
 async def wait_for_redis(settings: Settings) -> None:
-    """A service is often started a moment before its Redis, or while that loads its data."""
-    deadline = time.monotonic() + settings.redis_wait_seconds
-    for tries in itertools.count():
+    async with Storage.open(settings, waits=True):
+        pass
+
+
+async def until_available(work: Callable[[], Awaitable[object]]) -> None:
+    """For the steps of a service's start, which an outage should delay but not fail."""
+    while True:
+        with contextlib.suppress(Unavailable):
+            await work()
+            return
+
+
+async def _when_up(check: Callable[[], Awaitable[list[Shard]]], seconds: float) -> list[Shard]:
+    deadline, warned = time.monotonic() + seconds, False
+    while True:
         try:
-            async with Storage.open(settings):
-                return
+            return await check()
         except NotUpYet as error:
             if time.monotonic() >= deadline:
                 raise
-            if not tries:
-                logger.warning("%s. Waiting up to %g s for it", error, settings.redis_wait_seconds)
+            if not warned:
+                warned = True
+                logger.warning("%s. Waiting up to %g s for it", error, seconds)
             await asyncio.sleep(0.25)

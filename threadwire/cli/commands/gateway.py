@@ -17,6 +17,7 @@ async def run(args: argparse.Namespace) -> None:
 
     settings = read_settings(args)
     prepare_process(settings)
+    # Before listening, so that a load balancer is refused and tries another gateway.
     await wait_for_redis(settings)
     settle_heap()
     await serve(settings)

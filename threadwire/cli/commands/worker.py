@@ -12,7 +12,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace) -> None:
-    from threadwire.storage.storage import wait_for_redis
     from workers.loading import load_runners
     from workers.worker import serve
 
@@ -20,6 +19,5 @@ async def run(args: argparse.Namespace) -> None:
     prepare_process(settings)
     runners = await load_runners(settings)
     adopt_litellm_logs()
-    await wait_for_redis(settings)
     settle_heap()
     await serve(settings, runners)
