@@ -1,7 +1,7 @@
 import asyncio
 import threading
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import jsonschema
 import pydantic
@@ -220,3 +220,27 @@ async def test_the_system_prompt_may_depend_on_the_run():
     await LiteLLMAgent(model, system=prompt).invoke("Hi", Context(config={"language": "Norwegian"}))
 
     assert model.requests[0][0] == Message("system", "Speak Norwegian.")
+
+
+async def test_pydantics_constraints_and_annotated_descriptions_take_effect():
+    @tool
+    def refund(
+        amount: Annotated[int, pydantic.Field(le=100)],
+        reason: Annotated[str, "Why."],
+        ctx: Context,
+        items: list[pydantic.PositiveInt] = pydantic.Field([1], description="Which."),  # noqa: B008
+    ):
+        return [amount, reason, items]
+
+    said = await results(
+        [refund],
+        call("refund", amount=101, reason="torn"),
+        call("refund", amount=5, reason="torn", items=[0]),
+        call("refund", amount="5", reason="torn"),
+    )
+
+    assert [(one.status, one.content) for one in said][2] == ("success", '[5,"torn",[1]]')
+    assert [one.status for one in said[:2]] == ["error", "error"]
+    properties = refund.parameters["properties"]
+    assert properties["amount"]["maximum"] == 100
+    assert [properties[name]["description"] for name in ("reason", "items")] == ["Why.", "Which."]

@@ -5,14 +5,14 @@ import contextvars
 import functools
 import inspect
 import re
-import typing
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, Any, overload
+from typing import Any, overload
 
 import msgspec
 
+from threadwire.agents.arguments import read_signature
 from threadwire.agents.context import Context
 from threadwire.agents.errors import ToolError
 from threadwire.agents.schemas import convert, json_schema
@@ -68,7 +68,7 @@ class FunctionTool(Tool):
         docstring = docstring_parser.parse(inspect.getdoc(function) or "")
         notes = {parameter.arg_name: parameter.description for parameter in docstring.params}
         self.function = function
-        self._arguments, self._context_names = _read_signature(name, function, notes)
+        self._arguments, self._context_names = read_signature(name, function, notes)
         self._threads = None if inspect.iscoroutinefunction(function) else ThreadPoolExecutor(MAX_THREADS, name)
         parameters = json_schema(self._arguments)
         del parameters["title"]
@@ -79,9 +79,10 @@ class FunctionTool(Tool):
 
     def validate(self, args: dict[str, Any]) -> dict[str, Any]:
         try:
-            return msgspec.structs.asdict(convert(args, self._arguments))
+            valid = convert(args, self._arguments)
         except msgspec.ValidationError as error:
             raise ToolError(f"invalid arguments: {error}") from None
+        return msgspec.structs.asdict(valid) if isinstance(valid, msgspec.Struct) else dict(valid)
 
     async def run(self, args: dict[str, Any], ctx: Context) -> Any:
         call = functools.partial(self.function, **args, **dict.fromkeys(self._context_names, ctx))
@@ -90,31 +91,6 @@ class FunctionTool(Tool):
         result = await asyncio.get_running_loop().run_in_executor(self._threads, contextvars.copy_context().run, call)
         # A plain decorator around an async function looks sync, and returns the coroutine.
         return await result if inspect.isawaitable(result) else result
-
-
-def _read_signature(
-    tool_name: str, function: Callable[..., Any], notes: dict[str, str | None]
-) -> tuple[type[msgspec.Struct], list[str]]:
-    """A struct of the parameters that the model fills in, and the names of those that take the context."""
-    hints = typing.get_type_hints(function, include_extras=True)
-    fields: list[Any] = []
-    context_names = []
-    for name, parameter in inspect.signature(function).parameters.items():
-        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-            raise TypeError(f"tool {tool_name} cannot take {parameter}: a model passes each argument by name")
-        hint = hints.get(name, Any)
-        if hint in (Context, Context | None):
-            context_names.append(name)
-            continue
-        if note := notes.get(name):
-            hint = Annotated[hint, msgspec.Meta(description=note)]
-        if parameter.default is parameter.empty:
-            fields.append((name, hint))
-        elif isinstance(parameter.default, list | dict | set):
-            fields.append((name, hint, msgspec.field(default_factory=parameter.default.copy)))
-        else:
-            fields.append((name, hint, parameter.default))
-    return msgspec.defstruct("ToolArguments", fields, kw_only=True, forbid_unknown_fields=True), context_names
 
 
 @overload
