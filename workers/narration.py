@@ -100,6 +100,11 @@ class MessageStream:
     def confirm(self) -> None:
         self._attempt.leave_closer(self._id, None)
 
+    def retract(self) -> None:
+        """Void a provisional message."""
+        self._emit(Event("messages", self._namespace, _VOID, self._node, self._id, True))
+        self._attempt.leave_closer(self._id, None)
+
     def fail(self, message: str) -> None:
         self._send({"event": "error", "message": message})
         self._attempt.leave_closer(self._id, None)

@@ -18,7 +18,7 @@ from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.store.memory import InMemoryStore
-from langgraph.types import Command, Send, interrupt
+from langgraph.types import Command, RetryPolicy, Send, interrupt
 from pydantic import BaseModel
 
 from tests.support import graphs
@@ -33,6 +33,7 @@ NAMES = [
     "sent_calls",
     "eventful",
     "plain",
+    "retrying",
 ]  # fmt: skip
 
 
@@ -266,6 +267,17 @@ plain = chain(
     text=lambda state: {"messages": "three"},
     wrapped=lambda state: {"messages": [("ai", speak_sync(state)["messages"][0].text)]},
 ).compile()
+
+
+def fail_once(state, runtime):
+    reply = speak_sync(state)
+    if runtime.execution_info.node_attempt == 1:
+        raise ConnectionError
+    return reply
+
+
+retrying = StateGraph(MessagesState).add_node(fail_once, retry_policy=RetryPolicy(initial_interval=0, jitter=False))
+retrying.add_edge(START, "fail_once")
 
 
 async def work_once(state, config):

@@ -39,6 +39,14 @@ async def test_a_message_returned_as_a_tuple_dict_or_string_is_told_once_under_i
     assert not on("messages", events, "error")
 
 
+async def test_what_a_node_said_before_it_was_retried_is_voided(chat):
+    events = await chat.run("retrying", "hi")
+
+    edges = [data["event"] for data in on("messages", events) if "block" not in data["event"]]
+    assert edges == ["message-start", "message-finish", "error", "message-start", "message-finish"]
+    assert await chat.texts() == ["hi", "echo: hi"]
+
+
 async def test_values_are_never_told_without_the_input(chat):
     await chat.run("chat", "one")
     events = await chat.run("chat", "two")

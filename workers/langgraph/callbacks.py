@@ -119,6 +119,11 @@ class _Messages(StreamMessagesHandler):
         if not self._attempt.stop:
             self._relay.post(self._speech.fail, run_id, public_message(error))
 
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
+        if origin := self.metadata.get(run_id):
+            self._relay.post(self._speech.note_failure, origin[1]["langgraph_checkpoint_ns"])
+        super().on_chain_error(error, run_id=run_id, **details)
+
     def _find_and_emit_messages(self, meta: Any, response: Any) -> None:
         super()._find_and_emit_messages(meta, response)
         self._plain.note(meta, response)

@@ -86,6 +86,7 @@ class Speech:
         self._attempt = attempt
         self._open: dict[UUID, Utterance] = {}
         self._provisional: dict[str, Utterance] = {}
+        self._failed_tasks: set[str] = set()
 
     def chunk(self, call: UUID, origin: Origin, chunk: AIMessageChunk, aside: bool) -> None:
         """`call` names one call of a model. `aside` tells that a tool made it, and so not for the user."""
@@ -116,6 +117,10 @@ class Speech:
             self.unsaved.pop(utterance.id, None)
             utterance.stream.fail(reason)
 
+    def note_failure(self, task: str) -> None:
+        """If its retry policy has the node speak again, that replaces what it has said."""
+        self._failed_tasks.add(task)
+
     def count_usage(self, message: BaseMessage, model: str | None) -> None:
         if usage := getattr(message, "usage_metadata", None):
             model = message.response_metadata.get("model_name") or model or self._attempt.spec.agent_id
@@ -129,6 +134,11 @@ class Speech:
         self.confirm()
 
     def _start(self, message: BaseMessage, origin: Origin, aside: bool) -> Utterance:
+        if (task := origin[1].get("langgraph_checkpoint_ns")) in self._failed_tasks:
+            self._failed_tasks.remove(task)
+            for replaced in [one for one in self._provisional.values() if one.tasks == task]:
+                self.unsaved.pop(replaced.id, None)
+                self._provisional.pop(replaced.id).stream.retract()
         # Two calls at once may be given one id, as by a cache.
         taken = not message.id or any(other.id == message.id for other in self._open.values())
         role = _ROLES.get(role_of(message), "system")
