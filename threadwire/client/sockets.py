@@ -14,6 +14,7 @@ import msgspec
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.frames import CloseCode
+from websockets.protocol import State
 
 from threadwire.client.endpoint import CONNECT_SECONDS, Endpoint
 from threadwire.client.errors import Unreachable, http_refusal, refusal
@@ -93,7 +94,9 @@ class Socket:
 
     def abort(self) -> None:
         """A closing handshake would first have to read all that the gateway has sent."""
-        self._connection.transport.abort()
+        # asyncio fails to abort a transport that has closed after draining its buffer.
+        if self._connection.state is not State.CLOSED:
+            self._connection.transport.abort()
 
     async def close(self) -> None:
         with contextlib.suppress(TimeoutError):
