@@ -4,10 +4,14 @@ import pytest
 
 from tests.support.waiting import wait_until
 from tests.support.wire import new_thread, say
+from threadwire.protocol.codec import encode
 from threadwire.protocol.ids import Scope, new_nonce
 from threadwire.protocol.runs import RunSpec
 from threadwire.storage import Storage
 from threadwire.storage.erasure import discard_tenant
+from threadwire.storage.exporting import Export
+from threadwire.storage.importing import import_tenant
+from threadwire.storage.scripts import Blobs
 
 
 @pytest.fixture
@@ -67,3 +71,22 @@ async def test_a_lease_on_an_erased_thread_stops_no_heartbeat(storage, data):
         return await storage.redis.call(shard, "ZSCORE", leases, ref) is None
 
     await wait_until(dropped)
+
+
+async def test_a_rollback_after_an_import_undoes_only_its_own_run(storage, data):
+    thread, agent = new_thread(), new_nonce()
+
+    async def begin(data):
+        await start(data, thread, agent)
+        shard = data.partitions.shard_of(thread)
+        return storage.queue.writer(shard, *await claim(storage, shard, agent))
+
+    await (await begin(data)).write({"records": Blobs([b"saved", b"before the export"])})
+    archive = [encode(line) async for line in Export(storage, data.scope.tenant).lines()]
+    await data.threads.delete(thread)
+    imported = storage.tenant(Scope((await import_tenant(storage, archive, new_nonce())).name))
+
+    writer = await begin(imported)
+    await imported.runs.cancel((await imported.threads.get(thread)).run_id, "rollback", "cancelled")
+    await writer.write({"status": "interrupted"})
+    assert await writer.read("records", ["saved"]) == [b"before the export"]
