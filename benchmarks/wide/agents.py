@@ -40,6 +40,9 @@ class Talker(BaseAgent):
         if kind == "tokens":
             for _ in range(amount):
                 yield TextDelta("word ")
+        elif kind == "ask":
+            assert ctx is not None
+            yield TextDelta(str(ctx.interrupt("x" * amount))[:10])
         elif kind == "steps":
             for _ in range(amount):
                 yield TextDelta(SENTENCE)

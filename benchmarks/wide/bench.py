@@ -61,6 +61,22 @@ class Bench:
         if keep:
             self.ids[keep] = decode(answer)[keep]
 
+    async def follow(self, dialect: str, route: str, body: Any, ending: bytes) -> None:
+        """Read a thread's server-sent events from its start, until they match `ending`."""
+        method, path = route.split()
+
+        async def read() -> int:
+            size, tail, url = 0, b"", dialect + path.format_map(self.ids)
+            async with self.http.request(method, url, json=body, headers={"last-event-id": "0"}) as response:
+                response.raise_for_status()
+                async for chunk in response.content.iter_any():
+                    size, tail = size + len(chunk), (tail + chunk[-500:])[-500:]
+                    if re.search(ending, tail):
+                        return size
+            raise RuntimeError(f"{route} ended early")
+
+        await self.time(f"{method} {dialect}{path}", read)
+
     async def command(self, method: str, note: str = "", **params: Any) -> None:
         body = {"id": 1, "method": method, "params": params}
         await self.request(SPEC, "POST /threads/{thread_id}/commands", body, f"{method} {note}")

@@ -13,6 +13,7 @@ from threadwire.protocol.ids import new_id
 
 CHANNELS = ["updates", "messages", "tools", "input", "checkpoints", "tasks", "custom"]
 THREAD, RUN = "/threads/{thread_id}", "/threads/{thread_id}/runs/{run_id}"
+COMPLETED = rb'"namespace":\[\],"timestamp":\d+,"data":\{[^}]*"event":"completed"'
 ORDERS = {"tokens": 10_000, "result": 6_000_000, "agents": 50, "calls": 200, "arguments": 1_000_000}
 
 
@@ -62,6 +63,11 @@ async def every_stream_mode(bench: Bench) -> None:
     for dialect in (SPEC, SDK):
         await bench.watch(dialect, "replay", CHANNELS, since=0)
         await bench.watch(dialect, "replay values", ["values"], since=0)
+    subscription = {"channels": [*CHANNELS, "lifecycle"]}
+    await bench.follow(SPEC, f"POST {THREAD}/stream", subscription, COMPLETED)
+    await bench.follow(SDK, f"POST {THREAD}/stream/events", subscription, COMPLETED)
+    await bench.follow(SDK, f"GET {THREAD}/stream", None, b'"run_done"')
+    await bench.follow(SPEC, f"GET {RUN}/stream", None, COMPLETED)
     for mode in typing.get_args(Mode):
         await bench.request(SDK, f"GET {RUN}/stream?stream_mode={mode}")
 
@@ -191,6 +197,13 @@ async def the_rest(bench: Bench, scale: float) -> None:
         await bench.request(dialect, f"POST {RUN}/cancel?wait=true")
         await bench.request(dialect, f"DELETE {RUN}")
         await bench.request(dialect, "GET /openapi.json")
+    turn = await (await bench.client.chat(agent="native").send(f"ask {int(100_000 * scale)}")).wait()
+
+    async def answer() -> None:
+        await turn.answer(turn.questions[0], metadata)
+        await turn.wait()
+
+    await bench.call("turn.answer", answer)
     cron = {"assistant_id": "native", "input": say("hello"), "schedule": "0 0 1 1 *", **metadata}
     await bench.request(SDK, "POST /assistants", {"graph_id": "graph", **metadata}, keep="assistant_id")
     await bench.request(SDK, "POST /runs/crons", cron, keep="cron_id")
@@ -201,6 +214,8 @@ async def the_rest(bench: Bench, scale: float) -> None:
         **{f"GET {assistant}{part}": None for part in ("", "/schemas", "/graph", "/subgraphs")},
         **{f"POST {kind}/{verb}": {} for kind in ("/assistants", "/runs/crons") for verb in ("search", "count")},
         "POST /agents/search": {},
+        "POST /webhooks/secret": None,
+        f"POST {THREAD}/tickets": {},
         f"PATCH {assistant}": metadata,
         f"POST {assistant}/versions": {},
         f"POST {assistant}/latest": {"version": 1},

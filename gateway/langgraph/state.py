@@ -127,10 +127,12 @@ async def search_history(call: Call, thread_id: str, body: HistoryRequest) -> As
     before = body.before.id if isinstance(body.before, CheckpointName) else body.before
     history = call.data.threads.history(thread_id, EVERY if body.metadata else body.limit, before)
     matches = (found async for found in history if (body.metadata or {}).items() <= show_metadata(found).items())
+    with_values = not body.select or any(field.startswith("values") for field in body.select)
     # States share most of their messages.
     reader, respell = call.data.threads.reader(thread_id, thread.generation), functools.cache(respell_message)
     async for checkpoint in sliced(matches, 0, body.limit):
-        yield _choose(_show(thread, await reader.read(checkpoint), respell), body.select)
+        state = await reader.read(checkpoint) if with_values else State(checkpoint)
+        yield _choose(_show(thread, state, respell), body.select)
 
 
 @routes.add("GET /threads/{thread_id}/history", Access.READ)

@@ -19,3 +19,8 @@ def test_idle_sockets_share_redis_connections_and_recover_together():
 def test_sizing_runs():
     measured = figures("benchmarks.sizing --threads 10 --runs 2 --models direct --streams 2 --seconds 0.1")
     assert 0 < measured["kb_per_thread"] < measured["kb_per_turn"] < measured["kb_per_recent_turn"]
+
+
+def test_the_wide_benchmark_runs():
+    command = [sys.executable, "-m", "benchmarks.wide", "--scales", "0.01", "--cases", "rest", "--only", "store"]
+    assert "| rest: PUT /store/items |" in subprocess.check_output(command, cwd=ROOT, env=environment(), text=True)
