@@ -120,17 +120,22 @@ def main() -> None:
     args, began = parse_arguments(), time.monotonic()
     samples: list[Sample] = []
     results = machine.describe() | {"runs": args.runs, "samples": samples}
+
+    def save() -> None:
+        results["minutes"] = round((time.monotonic() - began) / 60, 1)
+        args.output.write_text(json.dumps(results, indent=1) + "\n")
+
     try:
         with model_provider() as provider:
             for _ in range(args.runs):
                 Benchmark(args, provider, samples).run_round()
+                save()
         if "idle" in args.scenarios:
             results["idle"] = measure_idle_sockets()
     except SetupError as error:
         sys.exit(str(error))
     finally:
-        results["minutes"] = round((time.monotonic() - began) / 60, 1)
-        args.output.write_text(json.dumps(results, indent=1) + "\n")
+        save()
         print(render(results))
     if args.publish:
         publish(results)
