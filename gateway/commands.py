@@ -110,13 +110,20 @@ async def cancel_run(caller: Caller, thread_id: str, params: commands.RunCancel)
 async def respond(caller: Caller, thread_id: str, params: commands.InputRespond) -> Reply:
     answers = [read_params(entry, commands.Answer) for entry in params.responses]
     if params.interrupt_id:
-        answers.append(commands.Answer(interrupt_id=params.interrupt_id, response=params.response))
+        answers.append(
+            commands.Answer(namespace=params.namespace, interrupt_id=params.interrupt_id, response=params.response)
+        )
     responses = {answer.interrupt_id: answer.response for answer in answers}
     if not answers or len(responses) < len(answers):
         raise InvalidArgument("input.respond needs an interruptId, or responses that each name a different one")
     thread = await caller.data.threads.find(thread_id)
     if not thread or not thread.agent_id:
         raise NoSuchInterrupt(answers[0].interrupt_id)
+    asked_in = {interrupt.id: interrupt.namespace for interrupt in thread.interrupts}
+    for answer in answers:
+        # Clients that know an interrupt only from the thread's state send no namespace.
+        if answer.namespace and answer.namespace != asked_in.get(answer.interrupt_id, answer.namespace):
+            raise InvalidArgument(f"interrupt {answer.interrupt_id!r} was not raised in that namespace")
     spec = RunSpec(
         agent_id="",
         answers=responses,

@@ -185,13 +185,14 @@ async def get_schemas(call: Call, assistant_id: str) -> Shown:
 async def get_graph(call: Call, assistant_id: str, xray: str = "false") -> Any:
     """Get a graph's nodes and edges; with `xray`, those of its subgraphs too."""
     info = await _agent_of(call, assistant_id)
-    if xray.lower() not in ("true", "false") and not xray.isdecimal():
+    depth = {"true": "999", "false": "0"}.get(xray.lower(), xray)
+    if not depth.isdecimal() or len(depth) > 3:
         raise InvalidArgument("xray must be true, false or a depth")
     if info.kind == "native":
         return _NATIVE_GRAPH
-    if not (drawing := info.details.get("graph" if xray.lower() in ("false", "0") else "xray")):
+    if not (drawings := info.details.get("drawings")):
         raise NotSupported("this graph could not be drawn; its worker's log says why")
-    return drawing
+    return drawings[min(int(depth), len(drawings) - 1)]
 
 
 @routes.add("GET /assistants/{assistant_id}/subgraphs", Access.READ)

@@ -101,7 +101,8 @@ async def continue_thread(
     """Start a run with the agent of the thread's newest one, and with its settings where `spec` has none."""
     if not thread.agent_id:
         raise NoSuchRun(f"on thread {thread.id}")
-    last = await caller.data.runs.find(thread.run_id) if thread.run_id else None
+    last_id = thread.run_id or thread.source_run_id
+    last = await caller.data.runs.find(last_id) if last_id else None
     earlier = last.spec if last else RunSpec(agent_id="")
     config = earlier.config | spec.config
     inherited = {key: value for key, value in earlier.config.get("configurable", {}).items() if key != "checkpoint_id"}

@@ -102,10 +102,7 @@ async def duplicate(caller: Caller, thread_id: str, checkpoint_id: str | None = 
 
 async def fork(caller: Caller, thread_id: str, checkpoint_id: str, spec: RunSpec) -> RunRecord:
     """Start a run on a copy of the thread as it was at a checkpoint."""
-    source = await caller.data.threads.get(thread_id)
     copy = await duplicate(caller, thread_id, checkpoint_id)
-    # The copy has had no run of its own to take settings from.
-    copy.run_id = source.run_id
     try:
         return await continue_thread(caller, copy, spec)
     except ThreadwireError as refusal:

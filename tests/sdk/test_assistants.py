@@ -102,7 +102,7 @@ async def test_an_agent_describes_itself(client):
         return {node["id"] for node in (await client.assistants.get_graph(agent, **options))["nodes"]}
 
     assert await nodes("subgraph") == {"__start__", "child", "__end__"}
-    assert "child:model" in await nodes("subgraph", xray=True)
+    assert "child:model" in await nodes("subgraph", xray=True) == await nodes("subgraph", xray=1)
     assert "agent" in await nodes("native")
     assert list(await client.assistants.get_subgraphs("subgraph")) == ["child"]
     assert "input_schema" in (await client.assistants.get_subgraphs("subgraph", "child"))["child"]

@@ -114,6 +114,20 @@ async def test_a_failing_agent_fails_its_run_and_the_thread_goes_on(stack):
     assert (streamed_text(recovered), data(recovered[-1])["event"]) == ("again ", "completed")
 
 
+async def test_an_answer_must_fit_its_namespace_and_a_copy_resumes_with_its_sources_config(stack):
+    thread = new_thread()
+    async with open_socket(stack.gateway, thread) as socket, api(stack.gateway) as http:
+        await socket.subscribe(["input", "lifecycle"])
+        await socket.start("puppet", "ask why", config={"tags": ["kept"]})
+        answer = {"interruptId": data((await socket.until())[1])["interruptId"], "response": "because"}
+        misplaced = await socket.command("input.respond", namespace=["elsewhere"], **answer)
+        copy = (await http.post(f"/threads/{thread}/copy")).json()["thread_id"]
+        run_id = (await post_command(http, copy, "input.respond", namespace=[], **answer))["result"]["runId"]
+        resumed = (await http.get(f"/runs/{run_id}/wait")).json()
+    assert "namespace" in misplaced["message"]
+    assert (resumed["run"]["config"], resumed["messages"][-1]["content"]) == ({"tags": ["kept"]}, "because ")
+
+
 async def test_commands_sent_without_waiting_take_effect_in_order(stack):
     async with open_socket(stack.gateway, new_thread()) as socket:
         await socket.subscribe(["lifecycle"])

@@ -24,6 +24,8 @@ class ThreadRecord(msgspec.Struct, kw_only=True):
     """The agent of the newest run."""
     run_id: str | None = None
     """The newest run, which is active if `status` is busy."""
+    source_run_id: str | None = None
+    """For a copy that has had no run yet, the newest run of the thread that it was made from."""
     cancelling: bool = False
     """Whether the active run has been told to stop."""
     checkpoint: Checkpoint | None = None

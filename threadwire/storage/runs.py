@@ -180,4 +180,4 @@ def _ids_in(record: str, request: str) -> tuple[str, str]:
 
 def _is_only_messages(spec: RunSpec) -> bool:
     """Whether an active run could take this one's input without anything else being lost."""
-    return has_messages(spec.input) and len(spec.input) == 1 and not (spec.checkpoint_id or spec.delay)
+    return has_messages(spec.input) and len(spec.input) == 1 and not (spec.checkpoint_id or spec.delay or spec.timeout)

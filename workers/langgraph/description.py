@@ -27,6 +27,7 @@ def describe(agent_id: str, graph: Graph) -> AgentInfo:
         for namespace, subgraph in graph.get_subgraphs(recurse=True)
         if isinstance(subgraph, Pregel)
     }
+    depths = range(1 + max((namespace.count("|") + 1 for namespace in subgraphs), default=0))
     return AgentInfo(
         id=agent_id,
         kind="graph",
@@ -36,8 +37,7 @@ def describe(agent_id: str, graph: Graph) -> AgentInfo:
         state_schema=schemas["state_schema"] or {},
         config_schema=_advisory(schemas["context_schema"], True),
         details={
-            "graph": _try(agent_id, "drawing", lambda: graph.get_graph().to_json()),
-            "xray": _try(agent_id, "drawing", lambda: graph.get_graph(xray=True).to_json()),
+            "drawings": _try(agent_id, "drawing", lambda: [graph.get_graph(xray=depth).to_json() for depth in depths]),
             "subgraphs": subgraphs,
             "schemas": schemas,
             "context_schema": schemas["context_schema"],

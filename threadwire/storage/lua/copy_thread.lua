@@ -24,7 +24,10 @@ if not args.checkpoint_id and source.status == 'interrupted' then
   set_status(copy, 'interrupted')
 end
 for _, part in ipairs(parts) do redis.call('COPY', source.key .. ':' .. part, copy.key .. ':' .. part) end
-update(copy, {agent = source.agent, checkpoint = args.checkpoint_id or source.checkpoint})
+update(copy, {
+  agent = source.agent, checkpoint = args.checkpoint_id or source.checkpoint,
+  source_run = source.run or read_field(source, 'source_run'),
+})
 replace_terms(copy, 'value_terms', args.value_terms or read_field(source, 'value_terms') or '')
 charge(copy, source.bytes - source.log_charge - copy.bytes)
 return describe_thread(copy)

@@ -136,6 +136,7 @@ local function describe_thread(thread)
     id = thread.id, generation = thread.generation, owner = thread.owner, status = thread.status,
     created_at = milliseconds(thread.created), updated_at = thread.updated, revision = thread.revision,
     agent_id = thread.agent, run_id = thread.run, cancelling = thread.cancel ~= nil, stored_bytes = thread.bytes,
+    source_run_id = not thread.run and read_field(thread, 'source_run') or nil,
     message_count = redis.call('LLEN', pool_key(thread, 'messages')),
     value_count = redis.call('LLEN', pool_key(thread, 'values')),
   }, {
