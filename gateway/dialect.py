@@ -62,7 +62,7 @@ class Dialect:
         data: Any = event.data if event.verbatim else self.respell_data(event)
         before, after = self._surroundings(event.channel, event.namespace, event.node, event.message_id)
         if event.message_id:
-            data = memoryview(data)[:-1]
+            data = bytes(data)[:-1]
         elif event.channel == "lifecycle":
             before = b'"%b":"%b",%b' % (self.run_id_key, batch.run_id.encode(), before)
         if not seq:

@@ -5,6 +5,7 @@ Every write is safe to repeat, so a lost reply needs no more than another try.
 
 import asyncio
 import logging
+from collections.abc import Coroutine
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -42,8 +43,10 @@ class Connections:
         self._confirmations: WeakKeyDictionary[Link, asyncio.Future[int]] = WeakKeyDictionary()
         self._fault: Exception | None = None
 
-    async def run(self, script: Script, shard: Shard, **arguments: Any) -> Any:
-        packed = pack_arguments(arguments)
+    def run(self, script: Script, shard: Shard, **arguments: Any) -> Coroutine[Any, Any, Any]:
+        return self.run_packed(script, shard, pack_arguments(arguments))
+
+    async def run_packed(self, script: Script, shard: Shard, packed: list[bytes]) -> Any:
         try:
             return await self.call(shard, "EVALSHA", script.sha, 1, shard.prefix, *packed)
         except exceptions.NoScriptError:

@@ -17,7 +17,7 @@ from threadwire.storage.keys import Shard
 from threadwire.storage.partitions import Partitions
 from threadwire.storage.pubsub import Listener, PubSub
 from threadwire.storage.runs import decode_run
-from threadwire.storage.scripts import Script
+from threadwire.storage.scripts import Script, pack_arguments
 
 SUSPECT_MARK = "\0"
 """Follows an agent's id in the name of the lane for its runs that keep crashing workers."""
@@ -147,18 +147,24 @@ class AttemptWriter:
             "run_id": claim.run.id,
             "fence": claim.fence,
         }
-        self._progress = {"batch": 0, "acknowledged_seq": claim.head}
+        self._standing: dict[str, Any] = {
+            **partitions.limits,
+            **self._identity,
+            "batch": 0,
+            "acknowledged_seq": claim.head,
+        }
 
     async def write(self, batch: dict[str, Any]) -> None:
         """`batch` holds arguments of lua/commit.lua."""
-        self._progress["batch"] += 1
+        self._standing["batch"] += 1
+        arguments = pack_arguments(self._standing | batch)
         script = _APPEND if batch.keys() <= _APPEND_ARGUMENTS else _COMMIT
-        head = await self._partitions.run(script, self._shard, **self._identity, **self._progress, **batch)
+        head = await self._redis.run_packed(script, self._shard, arguments)
         if head == b"rewound":
-            head = await self._partitions.run(_COMMIT, self._shard, **self._identity, **self._progress, **batch)
+            head = await self._redis.run_packed(_COMMIT, self._shard, arguments)
         if head == b"fenced":
             raise Fenced
-        self._progress["acknowledged_seq"] = head
+        self._standing["acknowledged_seq"] = head
 
     async def injected(self) -> list[RunRecord]:
         return list(map(decode_run, await self._partitions.run(_READ_INJECTED, self._shard, **self._identity)))
