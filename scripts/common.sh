@@ -43,7 +43,7 @@ install_into() (
     shift
     cd "$ROOT"
     if has_uv; then
-        uv pip install --quiet --python "$folder/bin/python" --constraint constraints.txt "$@"
+        uv pip install --quiet --compile-bytecode --python "$folder/bin/python" --constraint constraints.txt "$@"
     else
         "$folder/bin/python" -m pip --version >/dev/null 2>&1 || "$folder/bin/python" -m ensurepip >/dev/null
         "$folder/bin/python" -m pip install --quiet --constraint constraints.txt "$@"
