@@ -2,6 +2,7 @@ import pytest
 import redis
 
 from tests.support.stack import Redis, stack_fixture
+from tests.support.waiting import block_until
 from threadwire.cli.private_redis import PrivateRedis, running_url
 from threadwire.protocol.errors import SetupError
 
@@ -27,7 +28,7 @@ def test_the_data_directory_may_have_a_long_path_with_spaces(tmp_path):
         server.wait_ready()
         assert running_url(data_dir) == server.url
     assert (data_dir / "appendonlydir").is_dir()
-    assert running_url(data_dir) is None
+    block_until(lambda: running_url(data_dir) is None)
 
 
 def test_damaged_data_is_reported_with_the_servers_own_words(tmp_path):

@@ -70,8 +70,9 @@ class WorkerProcess:
             self.close()
 
     def close(self) -> None:
-        self._channel.close()
+        # In the other order, a worker that is about to report would fail aloud.
         tether.stop(self.process)
+        self._channel.close()
 
 
 class Reloader:

@@ -7,7 +7,6 @@ the gateway back through TCP instead of filling memory.
 import asyncio
 import contextlib
 import itertools
-from collections.abc import AsyncIterator
 from typing import Any
 
 import msgspec
@@ -164,22 +163,24 @@ class Sockets:
 
         return await self.endpoint.persist(attempt)
 
-    @contextlib.asynccontextmanager
-    async def lease(self, thread_id: str, *, fresh: bool = False) -> AsyncIterator[Socket]:
+    def lease(self, thread_id: str, *, fresh: bool = False) -> "Lease":
         """A socket for the block alone. An idle one may have died unnoticed, which a `fresh` one rules out."""
+        return Lease(self, thread_id, fresh)
+
+    async def lend(self, thread_id: str, fresh: bool) -> Socket:
         if self._closed:
             raise RuntimeError("this client has been closed")
         reuse = thread_id in self._idle and not fresh
         socket = self._take(thread_id) if reuse else await Socket.open(self.endpoint, thread_id)
         self._in_use.add(socket)
-        try:
-            yield socket
-        except BaseException:
+        return socket
+
+    def take_back(self, thread_id: str, socket: Socket, *, reusable: bool) -> None:
+        self._in_use.discard(socket)
+        if reusable:
+            self._keep(thread_id, socket)
+        else:
             socket.abort()
-            raise
-        finally:
-            self._in_use.discard(socket)
-        self._keep(thread_id, socket)
 
     def _keep(self, thread_id: str, socket: Socket) -> None:
         if self._closed or thread_id in self._idle:
@@ -196,3 +197,19 @@ class Sockets:
 
     def _drop(self, thread_id: str) -> None:
         self._take(thread_id).abort()
+
+
+class Lease:
+    """Not a generator: a loop that is shutting down could close that before the generator which holds the lease."""
+
+    def __init__(self, sockets: Sockets, thread_id: str, fresh: bool) -> None:
+        self._sockets = sockets
+        self._thread_id = thread_id
+        self._fresh = fresh
+
+    async def __aenter__(self) -> Socket:
+        self._socket = await self._sockets.lend(self._thread_id, self._fresh)
+        return self._socket
+
+    async def __aexit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        self._sockets.take_back(self._thread_id, self._socket, reusable=failure is None)

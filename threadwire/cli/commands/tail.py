@@ -3,6 +3,7 @@
 import argparse
 import sys
 import time
+from contextlib import aclosing
 from typing import TYPE_CHECKING
 
 from threadwire.cli.remote import add_gateway_arguments, harmless, open_client
@@ -39,8 +40,9 @@ async def run(args: argparse.Namespace) -> None:
             await client.runs.search(thread_id=args.thread, limit=1)
         except NoSuchThread:
             print(f"There is no thread {args.thread} yet. Waiting for it.", file=sys.stderr)
-        async for event in events:
-            print(harmless(encode(event).decode() if args.json else _describe(event)), flush=True)
+        async with aclosing(events):
+            async for event in events:
+                print(harmless(encode(event).decode() if args.json else _describe(event)), flush=True)
 
 
 def _describe(event: "EventFrame") -> str:
