@@ -45,10 +45,6 @@ class Dialect:
         """Whether this subscriber would take any replayed terminal event for the end of its own run."""
         return False
 
-    def goes_last(self, wanted: Filter) -> bool:
-        """Whether this subscription must wait for those that its client sends along with it."""
-        return False
-
     async def prepare_run(self, caller: "Caller", spec: RunSpec) -> RunSpec:
         """Resolve whatever this dialect lets a client name in place of an agent."""
         return spec

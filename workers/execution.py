@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Callable
 
 from threadwire.protocol.errors import NoSuchThread, ThreadwireError
@@ -76,8 +77,10 @@ class Execution:
         attempt.outbox.stopped.add_done_callback(self._on_outbox_stopped)
         deadline = asyncio.get_running_loop().call_later(claim.remaining_ms / 1000, self.stop, Stop.TIMED_OUT)
         trial = asyncio.create_task(self._stand_trial(attempt, claim.trial_ms)) if claim.trial_ms else None
+        earliest_end = time.monotonic() + attempt.spec.min_seconds - claim.waited_ms / 1000
         try:
             status, reason, pause = await self._run_agent(attempt)
+            attempt.outbox.hold(earliest_end - time.monotonic())
             await attempt.finish(status, reason, pause.interrupts if pause else None)
             observation.outcome = status
         except Fenced:

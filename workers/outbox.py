@@ -25,6 +25,7 @@ class Outbox:
         self._states = states
         self._events: list[Event] = []
         self._bytes = 0
+        self._hold_seconds = 0.0
         self._extras: dict[str, Any] = {}
         self._wanted = asyncio.Event()
         self._taken: asyncio.Future[None] | None = None
@@ -54,6 +55,10 @@ class Outbox:
         self._wanted.set()
         return self._extras.setdefault(name, empty)
 
+    def hold(self, seconds: float) -> None:
+        """Delay what is left to write. It stays one batch, so a run's last state is still stored with its end."""
+        self._hold_seconds = seconds
+
     async def make_room(self) -> None:
         if self.full:
             self._taken = self._taken or asyncio.get_running_loop().create_future()
@@ -72,6 +77,8 @@ class Outbox:
 
     async def _send_batches(self) -> None:
         while await self._wanted.wait():
+            if self._hold_seconds > 0:
+                await asyncio.sleep(self._hold_seconds)
             self._wanted.clear()
             taken, written, self._taken, self._written = self._taken, self._written, None, None
             batch = self._take()

@@ -5,7 +5,7 @@ from typing import Any
 from starlette.requests import HTTPConnection
 
 from gateway.dialect import SPEC, Dialect
-from gateway.langgraph.dialect import BOTH, DIALECT, PYTHON_HANDLE, PYTHON_SDK
+from gateway.langgraph.dialect import BOTH, DIALECT, JS_HANDLE, PYTHON_HANDLE, PYTHON_SDK
 from gateway.langgraph.unmarked import UNMARKED
 
 PREFIX = "/langgraph"
@@ -42,6 +42,8 @@ def pick_dialect(connection: HTTPConnection, sent: Any) -> Dialect:
     if on_socket or path.endswith("/commands"):
         if sdk is PYTHON_SDK and not on_socket:
             sdk = PYTHON_HANDLE
+        elif client.startswith(_FETCH_RUNTIMES) or (on_socket and not client):
+            sdk = JS_HANDLE
         keys = _protocol_keys(fields.get("params"))
         if any("_" in key for key in keys):
             return sdk

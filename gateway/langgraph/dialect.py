@@ -15,6 +15,8 @@ from threadwire.protocol.events import Batch, Event
 from threadwire.protocol.filters import Filter
 from threadwire.protocol.runs import RunSpec
 
+JS_SUBSCRIBING_SECONDS = 0.25
+
 _ENDINGS = Filter(("lifecycle", "input"))
 _snake_case = functools.lru_cache(256)(snake_case)
 
@@ -55,10 +57,6 @@ class LangGraphDialect(Dialect):
             return b"synth:%b:%d-%b" % (batch.run_id.encode(), seq, batch.nonce.encode())
         return b"%d-%b" % (seq, batch.nonce.encode())
 
-    def goes_last(self, wanted: Filter) -> bool:
-        # When this one hears a run end, the JS SDK closes the others, even if they have had no replay yet.
-        return wanted == _ENDINGS and not self.watches_for_endings(wanted)
-
     async def prepare_run(self, caller: Caller, spec: RunSpec) -> RunSpec:
         return await resolve_assistant(caller, spec)
 
@@ -97,6 +95,17 @@ class PythonHandleDialect(PythonSdkDialect):
     awaits_runs = True
 
 
+class JsHandleDialect(LangGraphDialect):
+    """The JS SDK's commands.
+
+    It subscribes in several steps after starting a run, and ends them all, even those that have had no replay yet, when
+    one hears the run end. So a run that is over in a few milliseconds would seem to have said nothing.
+    """
+
+    async def prepare_run(self, caller: Caller, spec: RunSpec) -> RunSpec:
+        return msgspec.structs.replace(await super().prepare_run(caller, spec), min_seconds=JS_SUBSCRIBING_SECONDS)
+
+
 class BothSpellings(Dialect):
     """For the reply to a command that does not tell who sent it."""
 
@@ -125,4 +134,5 @@ def with_langchain_messages(values: Any) -> Any:
 DIALECT = LangGraphDialect()
 PYTHON_SDK = PythonSdkDialect()
 PYTHON_HANDLE = PythonHandleDialect()
+JS_HANDLE = JsHandleDialect()
 BOTH = BothSpellings()

@@ -15,7 +15,7 @@ from gateway.dialect import Dialect
 from gateway.streaming.delivery import WebSocketPresenter
 from gateway.streaming.outlet import Outlet, text_frame
 from gateway.streaming.replay import Opening
-from gateway.streaming.watcher import HEAD_START_SECONDS, Acknowledge, Watcher
+from gateway.streaming.watcher import Acknowledge, Watcher
 from threadwire.protocol.codec import parse
 from threadwire.protocol.commands import Command, Reconnect, Subscribe, Unsubscribe, read_params
 from threadwire.protocol.errors import OverQuota, ThreadwireError, Unavailable
@@ -113,8 +113,6 @@ class ThreadSocket:
     async def _subscribe(self, caller: Caller, command: Command) -> None:
         params = read_params(command.params or {}, Subscribe)
         subscription_id = params.filter.new_subscription_id()
-        if caller.dialect.goes_last(params.filter):
-            await asyncio.sleep(HEAD_START_SECONDS)
 
         async def acknowledge(opening: Opening, page: Page, replayed: int | None) -> None:
             result = {

@@ -1,6 +1,7 @@
 """A socket's commands, and what a thread does with them."""
 
 import json
+from datetime import datetime
 
 import pytest
 
@@ -189,6 +190,16 @@ async def test_custom_channels_select_by_name(stack, channel, names):
         await socket.start("puppet", "custom a; custom b")
         events = await socket.until()
     assert [data(event)["name"] for event in events if event["method"] == "custom"] == names
+
+
+async def test_a_run_that_the_js_sdk_starts_lasts_until_it_can_have_subscribed(stack):
+    async with open_socket(stack.gateway, new_thread(), SDK_PATH, user_agent_header=None) as socket:
+        await socket.subscribe(["lifecycle"])
+        run_id = (await socket.result("run.start", assistant_id="echo", input=say("hi")))["run_id"]
+        ended_at = (await socket.until())[-1]["params"]["timestamp"]
+    async with api(stack.gateway) as http:
+        accepted = datetime.fromisoformat((await http.get(f"/runs/{run_id}")).json()["created_at"])
+    assert ended_at / 1000 - accepted.timestamp() > 0.2
 
 
 async def test_a_lone_token_is_not_held_for_more(stack):

@@ -59,6 +59,8 @@ class RunSpec(msgspec.Struct, omit_defaults=True, kw_only=True):
     webhook: str | None = None
     timeout: Duration | None = None
     delay: Duration | None = None
+    min_seconds: float = 0
+    """Its end is held back until this long after it was accepted."""
     trace: dict[str, str] = {}
     """The W3C trace context in which the run was accepted, if tracing is on."""
 

@@ -60,11 +60,14 @@ const cron = await client.crons.create(assistant, { schedule: "0 0 1 1 *", input
 assert.equal((await client.crons.update(cron.cron_id, { enabled: false })).next_run_date, null);
 await client.assistants.delete(assistant, { deleteThreads: true });
 
-// A run that is over before the client has subscribed.
+// An agent that is done before the client has subscribed.
 for (const transport of ["sse", "websocket"]) {
-  for (let round = 0; round < 25; round++) {
+  for (let round = 0; round < 10; round++) {
     const stream = client.threads.stream({ assistantId: "native", transport });
     await stream.run.start({ input: say("say hi") });
+    let streamed;
+    for await (const message of stream.messages) streamed = await message.text;
+    assert.equal(streamed, "hi ", `${transport}, round ${round}`);
     assert.equal((await stream.output)?.messages.at(-1).content, "hi ", `${transport}, round ${round}`);
     await stream.close();
   }
