@@ -24,10 +24,8 @@ local function write_fields(part, changes)
   local key, bytes = thread.key .. ':' .. part, 0
   for i = 1, #changes, 2 do
     local name, value = changes[i], changes[i + 1]
-    local old = redis.call('HSTRLEN', key, name)
-    if part == 'records' then keep_for_undo(thread, part, name, old > 0 and redis.call('HGET', key, name)) end
-    if value == '' then redis.call('HDEL', key, name) else redis.call('HSET', key, name, value) end
-    bytes = bytes + (value == '' and 0 or #name + #value) - (old == 0 and 0 or #name + old)
+    if part == 'records' then keep_for_undo(thread, part, name, redis.call('HGET', key, name)) end
+    bytes = bytes + put_field(key, name, value)
   end
   return bytes
 end

@@ -17,14 +17,18 @@ local function keep_for_undo(thread, part, name, old)
   redis.call('RPUSH', thread.key .. ':undo', part, name, old or '')
 end
 
+-- An empty value deletes the field. Returns the change in size.
+local function put_field(key, name, value)
+  local old = redis.call('HSTRLEN', key, name)
+  if value == '' then redis.call('HDEL', key, name) else redis.call('HSET', key, name, value) end
+  return (value == '' and 0 or #name + #value) - (old == 0 and 0 or #name + old)
+end
+
 -- Returns the change in size.
 local function undo_writes(thread)
   local notes, bytes = redis.call('LRANGE', thread.key .. ':undo', 0, -1), 0
   for i = #notes - 2, 1, -3 do
-    local key, name, old = thread.key .. ':' .. notes[i], notes[i + 1], notes[i + 2]
-    local new = redis.call('HSTRLEN', key, name)
-    if old == '' then redis.call('HDEL', key, name) else redis.call('HSET', key, name, old) end
-    bytes = bytes + (old == '' and 0 or #name + #old) - (new == 0 and 0 or #name + new)
+    bytes = bytes + put_field(thread.key .. ':' .. notes[i], notes[i + 1], notes[i + 2])
   end
   return bytes
 end
