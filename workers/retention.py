@@ -6,7 +6,7 @@ import time
 
 from threadwire.protocol.errors import Unavailable
 from threadwire.storage import Storage
-from threadwire.storage.erasure import delete_idle_threads
+from threadwire.storage.tenants.erasure import delete_idle_threads
 
 LONGEST_PAUSE_SECONDS = 600
 

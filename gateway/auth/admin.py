@@ -11,7 +11,7 @@ from gateway.routing import Call, Routes
 from threadwire.protocol.commands import Closed
 from threadwire.protocol.ids import Name
 from threadwire.protocol.tenants import ApiKey, Lifetime, Tenant, TenantChange, Usage
-from threadwire.storage import erasure
+from threadwire.storage.tenants import erasure
 
 routes = Routes()
 

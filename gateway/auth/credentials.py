@@ -14,7 +14,7 @@ from threadwire.protocol.errors import InvalidArgument, PermissionDenied, Unauth
 from threadwire.protocol.ids import DEFAULT_TENANT, Scope
 from threadwire.protocol.tenants import parse_name
 from threadwire.settings import Settings
-from threadwire.storage.accounts import KEY_PREFIX, id_of
+from threadwire.storage.tenants.accounts import KEY_PREFIX, id_of
 
 if TYPE_CHECKING:
     from gateway.auth.tokens import TokenReader

@@ -10,8 +10,8 @@ from typing import Generic, TypeVar
 from cachetools import FIFOCache
 
 from threadwire.protocol.tenants import Tenant
-from threadwire.storage.accounts import Accounts, Secrets, StoredKey
 from threadwire.storage.flights import Flights
+from threadwire.storage.tenants.accounts import Accounts, Secrets, StoredKey
 
 CAPACITY = 50_000
 # A failover can lose a record without changing the revision.

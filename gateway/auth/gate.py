@@ -17,7 +17,7 @@ from threadwire.protocol.errors import PermissionDenied, StorageFull, Unauthenti
 from threadwire.protocol.tenants import Tenant
 from threadwire.settings import Settings
 from threadwire.storage import Storage
-from threadwire.storage.accounts import REVIEW_SECONDS
+from threadwire.storage.tenants.accounts import REVIEW_SECONDS
 from threadwire.telemetry import logs
 
 

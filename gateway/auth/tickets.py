@@ -10,7 +10,7 @@ import msgspec
 from gateway.auth.passes import Pass
 from threadwire.protocol.codec import encode
 from threadwire.protocol.errors import Unauthenticated
-from threadwire.storage.accounts import Secrets
+from threadwire.storage.tenants.accounts import Secrets
 
 _TICKET = re.compile(r"twt_(\d{1,9})\.([\w=-]{1,4096})\.([0-9a-f]{32})", re.ASCII)
 _decode = msgspec.json.Decoder(tuple[Pass, float]).decode

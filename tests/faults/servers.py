@@ -14,7 +14,7 @@ from tests.support.stack import Signals, free_port
 from tests.support.waiting import TIMEOUT, block_until
 from threadwire.cli import tether
 from threadwire.cli.private_redis import find_server
-from threadwire.storage.topology import SLOTS
+from threadwire.storage.transport.topology import SLOTS
 
 PASSWORD = "p@ss/word"
 SENTINEL_PASSWORD = "watch&word"

@@ -8,10 +8,10 @@ from threadwire.protocol.codec import encode
 from threadwire.protocol.ids import Scope, new_nonce
 from threadwire.protocol.runs import RunSpec
 from threadwire.storage import Storage
-from threadwire.storage.erasure import discard_tenant
-from threadwire.storage.exporting import Export
-from threadwire.storage.importing import import_tenant
 from threadwire.storage.scripts import Blobs
+from threadwire.storage.tenants.erasure import discard_tenant
+from threadwire.storage.tenants.exporting import Export
+from threadwire.storage.tenants.importing import import_tenant
 
 
 @pytest.fixture

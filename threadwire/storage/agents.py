@@ -6,9 +6,9 @@ import msgspec
 
 from threadwire.protocol.agents import AgentInfo, WorkerInfo
 from threadwire.protocol.codec import encode
-from threadwire.storage.connections import Connections
 from threadwire.storage.keys import Shard
 from threadwire.storage.scripts import Blobs, Script
+from threadwire.storage.transport.connections import Connections
 
 # An agent outlives its workers, so that runs queue up while they restart or are scaled to zero.
 AGENT_SECONDS = 7 * 86400

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from redis.crc import key_slot
 
 from threadwire.protocol.ids import new_id
-from threadwire.storage.topology import SLOTS
+from threadwire.storage.transport.topology import SLOTS
 
 FORMAT_VERSION = 1
 DEFAULT_PARTITIONS = 16

@@ -5,8 +5,8 @@ import msgspec
 from threadwire.protocol.events import Batch, Cursor
 from threadwire.protocol.state import Checkpoint, Interrupt
 from threadwire.storage.partitions import TenantPartitions
-from threadwire.storage.pubsub import Listener, PubSub
 from threadwire.storage.scripts import Script
+from threadwire.storage.transport.pubsub import Listener, PubSub
 
 _READ = Script("read_log")
 _MARK_WATCHED = Script("mark_watched")

@@ -5,9 +5,9 @@ from typing import Any
 
 from threadwire.protocol.ids import Scope
 from threadwire.settings import Settings
-from threadwire.storage.connections import Connections
 from threadwire.storage.keys import Shard, escape, partition_index
 from threadwire.storage.scripts import Script
+from threadwire.storage.transport.connections import Connections
 
 
 class Partitions:

@@ -15,9 +15,9 @@ from threadwire.protocol.threads import ThreadRecord
 from threadwire.settings import Settings
 from threadwire.storage.keys import Shard
 from threadwire.storage.partitions import Partitions
-from threadwire.storage.pubsub import Listener, PubSub
 from threadwire.storage.runs import decode_run
 from threadwire.storage.scripts import Script, pack_arguments
+from threadwire.storage.transport.pubsub import Listener, PubSub
 
 SUSPECT_MARK = "\0"
 """Follows an agent's id in the name of the lane for its runs that keep crashing workers."""

@@ -11,22 +11,22 @@ from threadwire.protocol.errors import Unavailable
 from threadwire.protocol.ids import Scope
 from threadwire.protocol.tenants import Quotas
 from threadwire.settings import Settings
-from threadwire.storage.accounts import Accounts
 from threadwire.storage.agents import AgentRegistry
-from threadwire.storage.connections import Connections
 from threadwire.storage.documents import Assistants, Crons
 from threadwire.storage.keys import KeySpace, Shard
 from threadwire.storage.log import EventLog
 from threadwire.storage.partitions import Partitions, TenantPartitions
-from threadwire.storage.preflight import NotUpYet, check_server
-from threadwire.storage.pubsub import PubSub
 from threadwire.storage.queue import Queue
-from threadwire.storage.quotas import QuotaKeeper
 from threadwire.storage.runs import Runs
 from threadwire.storage.store import ItemStore
+from threadwire.storage.tenants.accounts import Accounts
+from threadwire.storage.tenants.quotas import QuotaKeeper
+from threadwire.storage.tenants.usage import Meters
 from threadwire.storage.threads import Threads
-from threadwire.storage.topology import Topology
-from threadwire.storage.usage import Meters
+from threadwire.storage.transport.connections import Connections
+from threadwire.storage.transport.preflight import NotUpYet, check_server
+from threadwire.storage.transport.pubsub import PubSub
+from threadwire.storage.transport.topology import Topology
 from threadwire.storage.webhooks import Webhooks
 
 logger = logging.getLogger(__name__)

@@ -12,12 +12,12 @@ from threadwire.protocol.codec import convert, encode, parse
 from threadwire.protocol.ids import Scope, new_nonce
 from threadwire.protocol.store import WILDCARD, Address, Item, ItemFilter, Lifetime, labels, namespace_fits
 from threadwire.protocol.times import to_datetime
-from threadwire.storage.connections import Connections
 from threadwire.storage.item_index import Candidates, item_terms
 from threadwire.storage.keys import KeySpace, escape
 from threadwire.storage.portions import collect
 from threadwire.storage.scripts import Script
 from threadwire.storage.search import term, walk
+from threadwire.storage.transport.connections import Connections
 
 PORTION = 500
 

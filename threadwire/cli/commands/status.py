@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(args: argparse.Namespace) -> None:
     from threadwire.storage import Storage
-    from threadwire.storage.topology import Topology
+    from threadwire.storage.transport.topology import Topology
 
     settings = read_operator_settings(args)
     async with Storage.open(settings) as storage:

@@ -117,7 +117,7 @@ async def _usage(storage: "Storage", args: argparse.Namespace) -> None:
 
 
 async def _export(storage: "Storage", args: argparse.Namespace) -> None:
-    from threadwire.storage.exporting import Export
+    from threadwire.storage.tenants.exporting import Export
 
     await storage.accounts.get_tenant(args.name)
     with _writing(args.file) as file, show_progress("Exported", "bytes") as advance:
@@ -126,7 +126,7 @@ async def _export(storage: "Storage", args: argparse.Namespace) -> None:
 
 
 async def _import(storage: "Storage", args: argparse.Namespace) -> None:
-    from threadwire.storage.importing import import_tenant
+    from threadwire.storage.tenants.importing import import_tenant
 
     with _explaining(args.file):
         file = sys.stdin.buffer if args.file == "-" else Path(args.file).expanduser().open("rb")
@@ -146,7 +146,7 @@ async def _import(storage: "Storage", args: argparse.Namespace) -> None:
 
 async def _delete(storage: "Storage", args: argparse.Namespace) -> None:
     from threadwire.protocol.ids import Scope
-    from threadwire.storage.erasure import delete_tenant
+    from threadwire.storage.tenants.erasure import delete_tenant
 
     await storage.accounts.get_tenant(args.name)
     threads = await storage.tenant(Scope(args.name)).threads.search().count()

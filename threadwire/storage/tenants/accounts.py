@@ -18,9 +18,9 @@ from threadwire.protocol.codec import encode
 from threadwire.protocol.errors import Conflict, InvalidArgument, NoSuchKey, NoSuchTenant
 from threadwire.protocol.ids import new_nonce
 from threadwire.protocol.tenants import ApiKey, Quotas, Role, Tenant, parse_name
-from threadwire.storage.connections import Connections
 from threadwire.storage.keys import Shard, escape
 from threadwire.storage.scripts import Script
+from threadwire.storage.transport.connections import Connections
 
 KEY_PREFIX = "tw_"
 PORTION = 1000

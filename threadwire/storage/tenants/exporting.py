@@ -9,12 +9,12 @@ from typing import Any
 from threadwire.protocol.errors import Conflict
 from threadwire.protocol.ids import Scope
 from threadwire.protocol.tenants import MAX_USAGE_DAYS
-from threadwire.storage.archive import Day, End, Header, Item, Line, Record, to_value
-from threadwire.storage.census import tenant_keys
 from threadwire.storage.keys import FORMAT_VERSION, Shard
 from threadwire.storage.scripts import Refused, Script
 from threadwire.storage.search import walk
 from threadwire.storage.storage import Storage
+from threadwire.storage.tenants.archive import Day, End, Header, Item, Line, Record, to_value
+from threadwire.storage.tenants.census import tenant_keys
 
 AT_ONCE = 32
 # Each refers only to those after it, which only grow. So a thread that takes several reads still comes out whole.

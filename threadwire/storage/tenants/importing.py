@@ -14,11 +14,11 @@ from redis.exceptions import ResponseError
 from threadwire.protocol.errors import Conflict, InvalidArgument
 from threadwire.protocol.ids import Scope
 from threadwire.protocol.tenants import Tenant, parse_name
-from threadwire.storage.archive import Day, End, Header, Item, Line, Record, from_value
-from threadwire.storage.erasure import discard_tenant
 from threadwire.storage.keys import FORMAT_VERSION
 from threadwire.storage.scripts import Blobs, Script
 from threadwire.storage.storage import Storage
+from threadwire.storage.tenants.archive import Day, End, Header, Item, Line, Record, from_value
+from threadwire.storage.tenants.erasure import discard_tenant
 
 BATCH_LINES = 200
 BATCH_BYTES = 4 << 20

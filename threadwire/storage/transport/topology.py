@@ -14,7 +14,7 @@ from redis.exceptions import TimeoutError as Unanswered
 
 from threadwire.protocol.errors import SetupError
 from threadwire.storage.flights import Flights
-from threadwire.storage.link import Link
+from threadwire.storage.transport.link import Link
 
 SLOTS = 16384
 CONNECT_SECONDS = 2

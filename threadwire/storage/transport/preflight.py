@@ -5,10 +5,10 @@ import asyncio
 from redis import exceptions
 
 from threadwire.protocol.errors import SetupError, Unavailable
-from threadwire.storage.connections import Connections
 from threadwire.storage.keys import DEFAULT_PARTITIONS, FORMAT_VERSION, KeySpace, Shard
 from threadwire.storage.scripts import Script
-from threadwire.storage.topology import Topology
+from threadwire.storage.transport.connections import Connections
+from threadwire.storage.transport.topology import Topology
 
 _FORMAT = Script("format")
 _NOT_YET = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.TryAgainError, exceptions.ClusterError)

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from threadwire.protocol.errors import Conflict, NoSuchThread
 from threadwire.protocol.ids import Scope
-from threadwire.storage.accounts import REVIEW_SECONDS
-from threadwire.storage.census import scan, tenant_keys
 from threadwire.storage.keys import escape
 from threadwire.storage.scripts import Script
 from threadwire.storage.storage import Storage
+from threadwire.storage.tenants.accounts import REVIEW_SECONDS
+from threadwire.storage.tenants.census import scan, tenant_keys
 
 PORTION = 100
 

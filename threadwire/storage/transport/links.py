@@ -9,8 +9,8 @@ from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import RedisError
 
 from threadwire.storage.flights import Flights
-from threadwire.storage.link import Link
-from threadwire.storage.topology import Address, Topology
+from threadwire.storage.transport.link import Link
+from threadwire.storage.transport.topology import Address, Topology
 
 L = TypeVar("L", bound=Link)
 

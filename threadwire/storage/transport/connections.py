@@ -13,10 +13,10 @@ from redis import exceptions
 
 from threadwire.protocol.errors import StorageFull, Unavailable
 from threadwire.storage.keys import Shard
-from threadwire.storage.link import Argument, Link
-from threadwire.storage.links import Links, pauses
 from threadwire.storage.scripts import Refused, Script, pack_arguments
-from threadwire.storage.topology import Topology
+from threadwire.storage.transport.link import Argument, Link
+from threadwire.storage.transport.links import Links, pauses
+from threadwire.storage.transport.topology import Topology
 
 logger = logging.getLogger(__name__)
 

@@ -16,11 +16,11 @@ from cachetools import FIFOCache
 from threadwire.protocol.errors import OverQuota, Unavailable
 from threadwire.protocol.ids import new_nonce
 from threadwire.protocol.tenants import Tenant
-from threadwire.storage.connections import Connections
 from threadwire.storage.flights import Flights
 from threadwire.storage.keys import KeySpace
 from threadwire.storage.scripts import Script
-from threadwire.storage.usage import Meters, Reading
+from threadwire.storage.tenants.usage import Meters, Reading
+from threadwire.storage.transport.connections import Connections
 
 LAPSE_SECONDS = 6
 READING_SECONDS = 1

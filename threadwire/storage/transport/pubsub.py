@@ -8,11 +8,11 @@ from typing import Any, Protocol
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import ResponseError
 
-from threadwire.storage.connections import PASSING_FAULTS
 from threadwire.storage.keys import Shard
-from threadwire.storage.link import Link
-from threadwire.storage.links import Links
-from threadwire.storage.topology import Topology
+from threadwire.storage.transport.connections import PASSING_FAULTS
+from threadwire.storage.transport.link import Link
+from threadwire.storage.transport.links import Links
+from threadwire.storage.transport.topology import Topology
 
 
 class Listener(Protocol):
