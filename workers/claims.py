@@ -1,17 +1,45 @@
-"""Deciding which partition to claim from next, and how much."""
+"""Deciding whose runs to claim next, and how many."""
 
 import asyncio
-import logging
+import math
+from collections import OrderedDict
 from collections.abc import Callable
+from typing import NamedTuple
 
 from threadwire.protocol.errors import Unavailable
 from threadwire.protocol.ids import new_nonce
 from threadwire.storage.keys import Shard
 from threadwire.storage.queue import SUSPECT_MARK, Claim, Queue
 
-logger = logging.getLogger(__name__)
-
 MOST_AT_ONCE = 32
+
+
+class Source(NamedTuple):
+    """One tenant's waiting runs in one partition."""
+
+    tenant: str
+    shard: Shard
+    suspect: bool
+
+
+class Turns:
+    """Tenants go in turn, so a backlog that fills every partition is still only one turn ahead of a single run."""
+
+    def __init__(self) -> None:
+        self._tenants: OrderedDict[str, OrderedDict[Source, None]] = OrderedDict()
+
+    def __len__(self) -> int:
+        return len(self._tenants)
+
+    def add(self, source: Source) -> None:
+        self._tenants.setdefault(source.tenant, OrderedDict())[source] = None
+
+    def take(self) -> Source:
+        tenant, sources = self._tenants.popitem(last=False)
+        source, _ = sources.popitem(last=False)
+        if sources:
+            self._tenants[tenant] = sources
+        return source
 
 
 class Claimer:
@@ -21,34 +49,26 @@ class Claimer:
         self._suspect_lanes = [agent_id + SUSPECT_MARK for agent_id in agent_ids]
         self._free = slots
         self._start = start
-        # Ordered sets. A tenant that has just begun to wait takes turns with the backlog instead of joining its end.
-        self._fresh: dict[Shard, None] = {}
-        self._backlog: dict[Shard, None] = {}
-        # One entry a tenant, so that another's backlog over all the partitions puts only one turn ahead of it.
-        self._newcomers: dict[str, Shard] = {}
-        self._fresh_went_last = False
-        self._suspects: dict[Shard, None] = {}
+        self._turns = Turns()
+        self._suspects = Turns()
         self._holds_suspect = False
-        self._claiming: dict[Shard, asyncio.Task[None]] = {}
-        self._unanswered: dict[tuple[Shard, bool], str] = {}
+        self._claiming: dict[Source, asyncio.Task[None]] = {}
+        self._woken_meanwhile: set[Source] = set()
+        self._unanswered: dict[Source, str] = {}
         self._closed = False
 
-    def wake(self, shard: Shard, lane: str, tenant: str | None = None) -> None:
-        """Runs are waiting. `tenant` is given if it has just begun to."""
-        if lane in self._suspect_lanes:
-            self._suspects[shard] = None
-        elif lane in self._lanes:
-            (self._fresh if tenant else self._backlog)[shard] = None
-            if tenant and self._free <= 0:
-                self._newcomers.setdefault(tenant, shard)
-        self._dispatch()
+    def wake(self, shard: Shard, lane: str, tenant: str) -> None:
+        """The tenant has runs waiting."""
+        if (suspect := lane in self._suspect_lanes) or lane in self._lanes:
+            self._line_up(Source(tenant, shard, suspect))
+            self._dispatch()
 
     def reached(self, shard: Shard) -> None:
         """Repeat any claim whose reply an outage took, before the leases that it may have won lapse."""
-        for suspect, waiting in ((True, self._suspects), (False, self._backlog)):
-            if (shard, suspect) in self._unanswered:
-                waiting[shard] = None
-                self._dispatch()
+        for source in self._unanswered:
+            if source.shard == shard:
+                self._line_up(source)
+        self._dispatch()
 
     def release(self, claim: Claim) -> None:
         self._free += 1
@@ -64,58 +84,45 @@ class Claimer:
         self._closed = True
         return list(self._claiming.values())
 
+    def _line_up(self, source: Source) -> None:
+        if source in self._claiming:
+            self._woken_meanwhile.add(source)
+        else:
+            (self._suspects if source.suspect else self._turns).add(source)
+
     def _dispatch(self) -> None:
         while self._free > 0 and not self._closed:
             # One suspect at a time: if this worker dies too, there is no doubt about which run to blame.
-            if not self._holds_suspect and (shard := self._take(self._suspects)):
+            if self._suspects and not self._holds_suspect:
                 self._holds_suspect = True
-                self._begin(shard, 1, suspect=True)
-            elif tenant := self._next_newcomer():
-                self._fresh_went_last = True
-                self._begin(self._newcomers.pop(tenant), 1, suspect=False, newcomer=tenant)
-            elif shard := self._next_partition():
-                self._begin(shard, min(self._free, MOST_AT_ONCE), suspect=False)
+                self._begin(self._suspects.take(), 1)
+            elif self._turns:
+                share = math.ceil(self._free / len(self._turns))
+                self._begin(self._turns.take(), min(share, MOST_AT_ONCE))
             else:
                 return
 
-    def _next_newcomer(self) -> str | None:
-        if self._fresh_went_last and self._backlog:
-            return None
-        return next((tenant for tenant, shard in self._newcomers.items() if shard not in self._claiming), None)
-
-    def _next_partition(self) -> Shard | None:
-        for waiting in (self._backlog, self._fresh) if self._fresh_went_last else (self._fresh, self._backlog):
-            if shard := self._take(waiting):
-                self._fresh_went_last = waiting is self._fresh
-                return shard
-        return None
-
-    def _take(self, waiting: dict[Shard, None]) -> Shard | None:
-        for shard in waiting:
-            if shard not in self._claiming:
-                del waiting[shard]
-                return shard
-        return None
-
-    def _begin(self, shard: Shard, limit: int, *, suspect: bool, newcomer: str | None = None) -> None:
+    def _begin(self, source: Source, limit: int) -> None:
         self._free -= limit
-        self._claiming[shard] = asyncio.create_task(self._claim(shard, limit, suspect, newcomer))
+        self._claiming[source] = asyncio.create_task(self._claim(source, limit))
 
-    async def _claim(self, shard: Shard, limit: int, suspect: bool, newcomer: str | None) -> None:
+    async def _claim(self, source: Source, limit: int) -> None:
         claims: list[Claim] = []
-        fence = self._unanswered.pop((shard, suspect), None) or new_nonce()
+        more = False
+        fence = self._unanswered.pop(source, None) or new_nonce()
         try:
-            lanes = self._suspect_lanes if suspect else self._lanes
-            claims, more = await self._queue.claim(shard, lanes, limit, fence, newcomer)
-            if more:
-                (self._suspects if suspect else self._backlog)[shard] = None
+            lanes = self._suspect_lanes if source.suspect else self._lanes
+            claims, more = await self._queue.claim(source.shard, source.tenant, lanes, limit, fence)
         except Unavailable:
-            self._unanswered[shard, suspect] = fence
+            self._unanswered[source] = fence
         finally:
-            del self._claiming[shard]
+            del self._claiming[source]
             self._free += limit - len(claims)
-            if suspect and not claims:
+            if source.suspect and not claims:
                 self._holds_suspect = False
+        if more or source in self._woken_meanwhile:
+            self._woken_meanwhile.discard(source)
+            self._line_up(source)
         for claim in claims:
-            self._start(shard, claim)
+            self._start(source.shard, claim)
         self._dispatch()

@@ -125,8 +125,8 @@ class Worker:
         self._claimer.reached(shard)
         if tick.webhooks:
             self._courier.wake(shard)
-        for lane in tick.waiting:
-            self._claimer.wake(shard, lane)
+        for lane, tenant in tick.waiting:
+            self._claimer.wake(shard, lane, tenant)
 
     async def _join(self) -> None:
         """Listen for work, and keep this worker and its agents listed."""

@@ -31,7 +31,12 @@ async def start(data, thread, agent, text="hello", **fields):
 
 
 async def claim(storage, shard, agent):
-    return (await storage.queue.claim(shard, [agent], 10, new_nonce()))[0]
+    """All that a worker would find waiting."""
+    claims = []
+    for lane, tenant in (await storage.queue.tick(shard, [])).waiting:
+        if lane == agent:
+            claims += (await storage.queue.claim(shard, tenant, [agent], 10, new_nonce()))[0]
+    return claims
 
 
 async def test_input_that_is_interrupted_twice_is_handed_on_once(storage, data):

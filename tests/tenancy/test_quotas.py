@@ -201,9 +201,16 @@ async def test_a_backlog_of_5000_runs_does_not_hold_up_another_tenant():
             await wait_until(running)
             for _ in range(10):
                 await queue(never, 500)
+            shard_of = storage.tenant(Scope(other.name)).partitions.shard_of
+            threads = list({shard_of(thread): thread for thread in (new_thread() for _ in range(100))}.values())[:4]
 
-        run = (await host.start(other.headers, "say next")).json()
-        # Eight slots come free, and any that goes to the backlog is never free again.
+        waiting = [(await host.start(other.headers, "say next", thread=thread)).json()["run_id"] for thread in threads]
+        # Eight slots come free, and any that goes to the backlog is never free again. So this needs every other one.
         gate.open()
-        assert (await host.call(other.headers, "GET", f"/runs/{run['run_id']}/wait")).json()["status"] == "success"
-        assert (await host.call(hog.headers, "GET", "/usage")).json()["unfinished_runs"] == 5000
+        for run_id in waiting:
+            assert (await host.call(other.headers, "GET", f"/runs/{run_id}/wait")).json()["status"] == "success"
+
+        async def only_the_backlog_is_left():
+            return (await host.call(hog.headers, "GET", "/usage")).json()["unfinished_runs"] == 5000
+
+        await wait_until(only_the_backlog_is_left)

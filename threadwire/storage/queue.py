@@ -62,8 +62,8 @@ class Claim(msgspec.Struct):
 class Tick(msgspec.Struct):
     lost: list[tuple[str, str]]
     cancelled: list[tuple[str, str]]
-    waiting: list[str]
-    """Lanes that hold runs."""
+    waiting: list[tuple[str, str]]
+    """Lanes that hold runs, each with the tenants that have waited longest in it."""
     takeovers: int
     unfinished: bool
     """Whether more is due than one tick may do."""
@@ -95,11 +95,11 @@ class Queue:
         await self._pubsub.listen(shard, shard.prefix + "@wake", listener)
 
     async def claim(
-        self, shard: Shard, lanes: list[str], limit: int, fence: str, newcomer: str | None = None
+        self, shard: Shard, tenant: str, lanes: list[str], limit: int, fence: str
     ) -> tuple[list[Claim], bool]:
         """Lease up to `limit` runs, or return those leased under `fence` before. Also says whether more are waiting."""
         more, *claims = await self._partitions.run(
-            _CLAIM, shard, lanes=lanes, limit=limit, once=fence, newcomer=newcomer, **self._terms
+            _CLAIM, shard, tenant=tenant, lanes=lanes, limit=limit, once=fence, **self._terms
         )
         return list(map(_decode_claim, claims)), bool(more)
 

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Lease up to `limit` waiting runs from a worker's lanes. Answers whether more are waiting, then the claims.
+-- Lease up to `limit` of a tenant's runs from a worker's lanes. Answers whether more are waiting, then the claims.
 --#include once
 --#include lifecycle
 
@@ -47,14 +47,14 @@ local function lease(thread, run)
   publish(thread, run.id)
 end
 
--- The lane and tenant whose turn has been longest in coming.
-local function next_turn(lanes)
-  local best_lane, best
-  for _, lane in ipairs(lanes) do
-    local first = redis.call('ZRANGE', turns_key(lane), 0, 0, 'WITHSCORES')
-    if first[1] and (not best or tonumber(first[2]) < tonumber(best[2])) then best_lane, best = lane, first end
+-- The lane in which the tenant's turn has been longest in coming.
+local function next_lane()
+  local best, best_since
+  for _, lane in ipairs(args.lanes) do
+    local since = tonumber(redis.call('ZSCORE', turns_key(lane), args.tenant))
+    if since and (not best or since < best_since) then best, best_since = lane, since end
   end
-  return best_lane, best and best[1]
+  return best
 end
 
 local reply = {1}
@@ -70,11 +70,7 @@ if earlier then
 end
 
 local refs, bytes = {}, 0
-local lane, tenant = next_turn(args.lanes)
--- A tenant that began to wait while the worker was full goes first, once.
-for _, waiting in ipairs(args.newcomer and args.lanes or {}) do
-  if redis.call('ZSCORE', turns_key(waiting), args.newcomer) then lane, tenant = waiting, args.newcomer end
-end
+local tenant, lane = args.tenant, next_lane()
 while lane and #refs < args.limit and bytes < REPLY_BYTES do
   local id = redis.call('ZRANGE', ready_key(lane, tenant), 0, 0)[1] or ''
   local thread = open_thread(tenant, id)
@@ -87,7 +83,7 @@ while lane and #refs < args.limit and bytes < REPLY_BYTES do
     refs[#refs + 1], reply[#reply + 1] = thread.ref, describe_claim(thread, run)
     bytes = bytes + #reply[#reply]
   end
-  lane, tenant = next_turn(args.lanes)
+  lane = next_lane()
 end
 if #refs > 0 then remember(table.concat(refs, ' ')) end
 reply[1] = lane and 1 or 0

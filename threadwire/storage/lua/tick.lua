@@ -91,7 +91,11 @@ while chores_left > 0 do
 end
 
 local waiting = {}
-for _, lane in ipairs(redis.call('HKEYS', PREFIX .. '@depth')) do waiting[#waiting + 1] = cjson.encode(lane) end
+for _, lane in ipairs(redis.call('HKEYS', PREFIX .. '@depth')) do
+  for _, tenant in ipairs(redis.call('ZRANGE', turns_key(lane), 0, PORTION - 1)) do
+    waiting[#waiting + 1] = cjson.encode({lane, tenant})
+  end
+end
 local webhooks = redis.call('ZCOUNT', WEBHOOKS, 0, NOW)
 return json_object({takeovers = takeovers, unfinished = chores_left <= 0 or takeovers == PORTION, webhooks = webhooks},
   {lost = json_array(lost), cancelled = json_array(cancelled), waiting = json_array(waiting)})
