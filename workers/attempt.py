@@ -56,6 +56,7 @@ class Attempt:
         self.draining = False
         self.on_first_token: Callable[[], None] | None = None
         self._writer = writer
+        self._lease_ms = claim.lease_ms
         self._states = StateChanges(claim.thread, state)
         self._closers: dict[str, Event] = {}
         self._tree = {node.namespace: node for node in claim.run.tree}
@@ -71,7 +72,7 @@ class Attempt:
     @property
     def store(self) -> Store:
         """The caller's long-term memory. Writes raise `Fenced` once the run is no longer ours."""
-        return FencedStore(self.storage, self.flush)
+        return FencedStore(self.storage, self._renew_lease)
 
     @property
     def keeps_partial_output(self) -> bool:
@@ -178,6 +179,11 @@ class Attempt:
                 interrupt_events=Blobs(encode(interrupt.request()) for interrupt in interrupts),
             )
         await self.flush()
+
+    async def _renew_lease(self) -> int:
+        self.outbox.set(lease_ms=self._lease_ms)
+        await self.flush()
+        return self._lease_ms
 
     def _has_same_settings(self, run: RunRecord) -> bool:
         other = run.spec

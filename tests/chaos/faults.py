@@ -60,7 +60,7 @@ async def delay_writes(proxy, rng, lease):
     with _sometimes(proxy, "hold_command", 0.05, rng):
         await asyncio.sleep(0.7)
     await asyncio.sleep(0.3)
-    await asyncio.to_thread(proxy.deliver_held)
+    await asyncio.to_thread(proxy.deliver_held, anew=rng.random() < 0.5)
 
 
 @contextlib.contextmanager

@@ -52,9 +52,9 @@ class Proxy:
         """What was held up arrives now, even on connections that the client has given up."""
         self._loop.call_soon_threadsafe(self._flowing.set)
 
-    def deliver_held(self):
-        """Returns once Redis has answered."""
-        self._run(self._deliver_held())
+    def deliver_held(self, *, anew=False):
+        """Each on the connection that it came by, or `anew` on another. Returns once Redis has answered or hung up."""
+        self._run(self._deliver_held(anew))
 
     def _run(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
@@ -66,33 +66,41 @@ class Proxy:
     async def _close(self):
         self._server.close()
         self._cut()
+        for _, _, writer in self._held:
+            writer.close()
         tasks = asyncio.all_tasks() - {asyncio.current_task()}
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _deliver_held(self):
+    async def _deliver_held(self, anew):
         while self._held:
-            command = self._held.pop(0)
+            command, reader, writer = self._held.pop(0)
             with contextlib.suppress(OSError):
-                reader, writer = await asyncio.open_unix_connection(self.target)
+                if anew:
+                    writer.close()
+                    reader, writer = await asyncio.open_unix_connection(self.target)
                 with contextlib.closing(writer):
-                    writer.write(command)
-                    await reader.read(1)
+                    if not writer.is_closing():
+                        writer.write(command + b"QUIT\r\n")
+                        await reader.read()
 
     async def _serve(self, from_client, to_client):
         self._writers.add(to_client)
         with contextlib.suppress(OSError, asyncio.CancelledError):
             from_redis, to_redis = await asyncio.open_unix_connection(self.target)
-            doomed = asyncio.Event()
+            doomed, held = asyncio.Event(), []
             pumps = [
-                asyncio.create_task(self._pump(from_client, to_redis, lambda item: self._forwards(item, doomed))),
+                asyncio.create_task(self._pump(from_client, to_redis, lambda item: self._forwards(item, doomed, held))),
                 asyncio.create_task(self._pump(from_redis, to_client, lambda item: self._returns(item, doomed))),
             ]
             await asyncio.wait(pumps, return_when=asyncio.FIRST_COMPLETED)
             for pump in pumps:
                 pump.cancel()
-            to_redis.close()
+            if held:
+                self._held.append((held[0], from_redis, to_redis))
+            else:
+                to_redis.close()
         self._writers.discard(to_client)
         to_client.close()
 
@@ -103,10 +111,10 @@ class Proxy:
                 if passes((raw, item)) and not writer.is_closing():
                     writer.write(raw)
 
-    def _forwards(self, sent, doomed):
+    def _forwards(self, sent, doomed, held):
         raw, command = sent
         if self.hold_command and self.hold_command(command):
-            self._held.append(raw)
+            held.append(raw)
             raise ConnectionResetError
         if self.lose_reply and self.lose_reply(command):
             doomed.set()

@@ -4,12 +4,14 @@ import asyncio
 import hashlib
 from importlib.resources import files
 
+import psutil
 import pytest
 
 from tests.faults.client import Client
 from tests.faults.errands import AGENTS, Errand
 from tests.faults.proxy import proxied_stack
 from tests.support import puppet
+from tests.support.waiting import wait_until
 from tests.support.wire import api, data, new_thread, open_socket, say, streamed_text
 from threadwire.storage.scripts import Script
 
@@ -148,11 +150,78 @@ async def test_a_write_that_arrives_after_its_repeat_and_later_ones_changes_noth
         await client.hear(errand, 1)
 
         stack.worker.proxy.hold_command = None
-        await asyncio.to_thread(stack.worker.proxy.deliver_held)
+        await asyncio.to_thread(stack.worker.proxy.deliver_held, anew=True)
         errand.release(stack)
 
         await client.verify()
         assert not client.notices("retry")
+
+
+def first(script):
+    """A condition for a proxy, which holds once."""
+    chances = [True]
+    return lambda command: script_of(command) == script and bool(chances) and chances.pop()
+
+
+async def test_a_late_copy_of_a_put_undoes_no_later_write(stack):
+    item, proxy = {"namespace": [new_thread()], "key": "colour"}, stack.gateway.proxy
+    async with Client(stack.url) as client:
+        for hold in (None, first("put_item")):  # Redis has to know the scripts first.
+            proxy.hold_command = hold
+            await client.request("PUT", "/store/items", item | {"value": {"is": "red"}})
+            await client.request("DELETE", "/store/items", item)
+        await client.request("PUT", "/store/items", item | {"value": {"is": "blue"}})
+        await asyncio.to_thread(proxy.deliver_held)
+
+        found = await client.request("POST", "/store/items/search", {"namespace_prefix": item["namespace"]})
+        assert [stored["value"] for stored in found["items"]] == [{"is": "blue"}]
+
+
+async def test_a_put_that_is_repeated_undoes_no_write_made_meanwhile(stack):
+    item = {"namespace": [new_thread()], "key": "colour"}
+    async with Client(stack.url) as client:
+        await client.request("PUT", "/store/items", item | {"value": {"is": "green"}})
+        stack.gateway.proxy.hold_command = first("put_item")
+        await client.request("PUT", "/store/items", item | {"value": {"is": "red"}})
+        await client.request("DELETE", "/store/items", item)
+        await asyncio.to_thread(stack.gateway.proxy.deliver_held, anew=True)
+
+        found = await client.request("POST", "/store/items/search", {"namespace_prefix": item["namespace"]})
+        assert found["items"] == []
+
+
+@pytest.mark.parametrize("late", ["create_thread", "start_run"])
+async def test_a_late_copy_of_a_creation_brings_no_deleted_thread_back(stack, late):
+    run = {"agent_id": "puppet", "input": say("say hi"), "if_not_exists": "create"}
+    async with api(stack.gateway) as http:
+        for hold in (None, first(late)):
+            stack.gateway.proxy.hold_command, thread = hold, new_thread()
+            assert (await http.post("/threads", json={"thread_id": thread})).is_success
+            assert (await http.post(f"/threads/{thread}/runs/wait", json=run)).is_success
+            assert (await http.delete(f"/threads/{thread}")).is_success
+        await asyncio.to_thread(stack.gateway.proxy.deliver_held)
+
+        assert (await http.get(f"/threads/{thread}")).status_code == 404
+
+
+async def test_a_frozen_workers_write_to_the_store_is_refused_after_the_takeover():
+    with proxied_stack({"puppet": puppet.AGENTS["puppet"]}, lease_seconds=1) as stack:
+        frozen, is_first_put = stack.worker, first("put_item")
+        async with Client(stack.url, "puppet") as client:
+            item = {"namespace": ["notes"], "key": "colour"}
+            await client.request("PUT", "/store/items", item | {"value": {"is": "green"}})
+            frozen.proxy.hold_command = lambda command: is_first_put(command) and not frozen.stop()
+            run = await client.request("POST", "/runs", {"agent_id": "puppet", "input": say("note colour red")})
+            await wait_until(lambda: psutil.Process(frozen.pid).status() == psutil.STATUS_STOPPED)
+            await asyncio.to_thread(stack.add_worker)
+            assert (await client.request("GET", f"/runs/{run['run_id']}/wait"))["run"]["status"] == "success"
+            await client.request("PUT", "/store/items", item | {"value": {"is": "blue"}})
+
+            await asyncio.to_thread(frozen.proxy.deliver_held)
+            frozen.resume()
+            await asyncio.to_thread(frozen.wait_for_log, "no longer this worker's")
+
+            assert (await client.request("GET", "/store/items?namespace=notes&key=colour"))["value"] == {"is": "blue"}
 
 
 @pytest.mark.parametrize(("transport", "marker"), [("ws", b'"completed"'), ("sse", b'"completed"'), ("ws", b".0.2 ")])

@@ -23,12 +23,12 @@ def contents(state):
 
 
 def keys_with(stack, text):
-    """The Redis keys that have `text` in their name or, for sorted sets, in a member."""
+    """The Redis keys that have `text` in their name or, for sorted sets, in a member. Receipts last a minute."""
     with redis.Redis.from_url(stack.redis_url) as client:
         indexes = [
             key for key in client.scan_iter(_type="zset", count=5000) if any(client.zscan_iter(key, f"*{text}*", 5000))
         ]
-        return [*client.keys(f"*{text}*"), *indexes]
+        return [key for key in client.keys(f"*{text}*") if b"@once:" not in key] + indexes
 
 
 async def create_thread(http, **fields):

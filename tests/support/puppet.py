@@ -9,6 +9,7 @@ The message is a list of steps, separated by semicolons:
     step            begin another message
     custom NAME     emit a custom event
     set KEY VALUE   update the state
+    note KEY VALUE  put an item in the store, under "notes"
     ask QUESTION    pause for an answer, then say it
     fail            raise an error
 """
@@ -56,6 +57,8 @@ class Puppet(BaseAgent):
                     yield Custom(name=name, payload={"from": name})
                 case ["set", key, value]:
                     yield StateUpdate({key: value})
+                case ["note", key, value]:
+                    await ctx.store.put(["notes"], key, {"is": value})
                 case ["ask", *question]:
                     yield TextDelta(f"{ctx.interrupt(' '.join(question))} ")
                 case ["fail"]:

@@ -38,6 +38,7 @@ class Claim(msgspec.Struct):
     run: RunRecord
     fence: str
     head: int
+    lease_ms: int
     remaining_ms: int
     waited_ms: int
     suspect: bool

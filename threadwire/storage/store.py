@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import Any
 from urllib.parse import unquote
 
@@ -15,7 +15,7 @@ from threadwire.protocol.times import to_datetime
 from threadwire.storage.item_index import Candidates, item_terms
 from threadwire.storage.keys import KeySpace, escape
 from threadwire.storage.portions import collect
-from threadwire.storage.scripts import Script
+from threadwire.storage.scripts import Refused, Script
 from threadwire.storage.search import term, walk
 from threadwire.storage.transport.connections import Connections
 
@@ -28,6 +28,9 @@ _SWEEP = Script("sweep_items")
 _LIST = Script("list_namespaces")
 _PLAN_SWEEP = Script("plan_sweep")
 _DUE_SWEEPS = Script("due_sweeps")
+
+Renew = Callable[[], Awaitable[int]]
+"""For a run's write: extends the run's lease and returns its length in milliseconds, or raises if the run is lost."""
 
 
 class StoredItem(msgspec.Struct):
@@ -58,19 +61,27 @@ class ItemStore:
         self._tenant = escape(scope.tenant)
         self._user = scope.user
 
-    async def put(self, namespace: Sequence[str], key: str, value: dict[str, Any], *, ttl: float | None = None) -> None:
+    async def put(
+        self,
+        namespace: Sequence[str],
+        key: str,
+        value: dict[str, Any],
+        *,
+        ttl: float | None = None,
+        renew: Renew | None = None,
+    ) -> None:
         fields = _fields(self._user, Address.of(namespace, key), value)
         if ttl is not None:
             # The sweep is planned first, so that a crash between the two steps leaves no item that nothing frees.
             fields["expires"] = await self._plan_sweep(ttl_ms=math.ceil(convert({"ttl": ttl}, Lifetime).ttl * 1000))
-        await self._run(_PUT, **fields)
+        await self._write(_PUT, renew, **fields)
 
     async def get(self, namespace: Sequence[str], key: str) -> Item | None:
         (stored,) = await self._run(_READ, ids=[_item_id(self._user, Address.of(namespace, key))])
         return _decode_item(stored).item() if stored else None
 
-    async def delete(self, namespace: Sequence[str], key: str) -> bool:
-        return bool(await self._run(_DELETE, id=_item_id(self._user, Address.of(namespace, key)), once=new_nonce()))
+    async def delete(self, namespace: Sequence[str], key: str, *, renew: Renew | None = None) -> bool:
+        return bool(await self._write(_DELETE, renew, id=_item_id(self._user, Address.of(namespace, key))))
 
     async def search(
         self, prefix: Sequence[str] = (), *, filter: dict[str, Any] | None = None, limit: int = 10, offset: int = 0
@@ -140,7 +151,7 @@ class ItemStore:
         fields = _fields(stored.user, Address.of(stored.namespace, stored.key), stored.value)
         if stored.expires_at is not None:
             fields["expires"] = await self._plan_sweep(expires=stored.expires_at)
-        await self._run(_PUT, born=stored.created_at, updated=stored.updated_at, **fields)
+        await self._write(_PUT, None, born=stored.created_at, updated=stored.updated_at, **fields)
 
     async def purge(self) -> None:
         """Delete every user's items."""
@@ -174,6 +185,19 @@ class ItemStore:
 
     async def _plan_sweep(self, **when: int) -> int:
         return int(await self._redis.run(_PLAN_SWEEP, self._sweeps, tenant=self._tenant, **when))
+
+    async def _write(self, script: Script, renew: Renew | None, **arguments: Any) -> Any:
+        once = new_nonce()
+        while True:
+            if renew:
+                # The lease is in another shard. Timed from before its renewal, it ends no later by this one's clock.
+                seconds, micros = await self._redis.call(self._shard, "TIME")
+                arguments["leased_until"] = int(seconds) * 1000 + int(micros) // 1000 + await renew()
+            try:
+                return await self._run(script, once=once, **arguments)
+            except Refused as refusal:
+                if refusal.code != "late":
+                    raise
 
     async def _run(self, script: Script, **arguments: Any) -> Any:
         return await self._redis.run(script, self._shard, tenant=self._tenant, **arguments)

@@ -26,7 +26,7 @@ local function describe_claim(thread, run)
   return json_object({
     tenant = thread.tenant, fence = thread.fence, head = thread.head, remaining_ms = thread.deadline - NOW,
     suspect = lane_of(run) ~= run.agent, entered = run.entered ~= nil, waited_ms = NOW - milliseconds(run.created),
-    trial_ms = run.crashes and tonumber(read_field(run, 'trial_ms')),
+    lease_ms = args.lease_ms, trial_ms = run.crashes and tonumber(read_field(run, 'trial_ms')),
   }, {
     thread = describe_thread(thread), run = describe_run(run), carried = json_array(carried_specs(run)),
     interrupts = json_array(redis.call('HVALS', thread.key .. ':interrupts')),

@@ -50,6 +50,7 @@ if args.scratch then
   charge(thread, bytes)
 end
 if args.usage then count_usage(thread.space, args.usage) end
+if args.lease_ms then redis.call('ZADD', LEASES, NOW + args.lease_ms, thread.ref) end
 if args.acquitted then update(run, {crashes = false, trial_ms = false}) end
 if args.tree then update(run, {tree = args.tree}) end
 for _, id in ipairs(args.absorbed or {}) do absorb(id) end

@@ -4,6 +4,7 @@
 --#include once
 
 if recall() then return 1 end
+check_lease()
 local item = open_item(args.id)
 if not item then return 0 end
 remove_item(item)

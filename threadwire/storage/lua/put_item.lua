@@ -1,7 +1,11 @@
 #!lua
 -- Create or replace an item. An import gives its `born` and `updated` times.
 --#include items
+--#include once
 
+if recall() then return end
+check_lease()
+remember(1)
 local old = open_item(args.id)
 if old then remove_item(old) end
 if has_expired(args.expires) then return end

@@ -1,16 +1,21 @@
 """One link to each Redis server, opened on first use and opened again for as long as that takes."""
 
 import asyncio
+import logging
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from redis.asyncio.connection import AbstractConnection
-from redis.exceptions import RedisError
+from redis.exceptions import RedisError, ResponseError
 
+from threadwire.protocol.ids import new_nonce
 from threadwire.storage.flights import Flights
-from threadwire.storage.transport.link import Link
+from threadwire.storage.transport.link import SILENT_SECONDS, Link
 from threadwire.storage.transport.topology import Address, Topology
+
+logger = logging.getLogger(__name__)
 
 L = TypeVar("L", bound=Link)
 
@@ -35,6 +40,7 @@ class Links(Generic[L]):
         self._make = make
         self._on_fault = on_fault
         self._by_address: dict[Address, L] = {}
+        self._names: dict[Address, str] = {}
         self._connecting: Flights[None] = Flights()
         self._opening: dict[int, tuple[asyncio.Event, asyncio.Task[None]]] = {}
         topology.on_retired.append(self._retire)
@@ -75,7 +81,35 @@ class Links(Generic[L]):
             await asyncio.sleep(pause)
 
     async def _connect(self, address: Address) -> None:
-        self._by_address[address] = self._make(await self._topology.connect(address), self._discard)
+        connection = await self._topology.connect(address)
+        try:
+            async with asyncio.timeout(SILENT_SECONDS):
+                await self._supersede(connection, address)
+        except BaseException:
+            await connection.disconnect(nowait=True)
+            raise
+        self._by_address[address] = self._make(connection, self._discard)
+
+    async def _supersede(self, connection: AbstractConnection, address: Address) -> None:
+        """Have Redis drop the links that this one replaces, or a write held up on one could land after later ones."""
+
+        async def client(*arguments: str) -> Any:
+            await connection.send_command("CLIENT", *arguments)
+            return await connection.read_response()
+
+        replaces = address in self._names
+        name = self._names.setdefault(address, f"threadwire-{new_nonce()}")
+        try:
+            if replaces:
+                clients = (await client("LIST", "TYPE", "normal")).decode(errors="replace")
+                for earlier in re.findall(rf"^id=(\d+) .* name={name} ", clients, re.MULTILINE):
+                    await client("KILL", "ID", earlier)
+            await client("SETNAME", name)
+        except ResponseError as error:
+            if str(error).startswith("BUSY"):
+                raise
+            if replaces:
+                logger.warning("Redis would not drop a broken connection, so a write may yet arrive on it: %s", error)
 
     def _retire(self, address: Address) -> None:
         if link := self._by_address.get(address):

@@ -17,6 +17,11 @@ local function has_expired(expires)
   return expires and tonumber(expires) <= NOW
 end
 
+-- A run's write holds only until its lease may have passed to another worker.
+local function check_lease()
+  if has_expired(args.leased_until) then refuse('late') end
+end
+
 local function charge_store(bytes)
   if redis.call('INCRBY', STORE .. 'bytes', bytes) == 0 then redis.call('DEL', STORE .. 'bytes') end
 end
