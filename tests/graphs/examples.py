@@ -33,6 +33,7 @@ NAMES = [
     "sent_calls",
     "eventful",
     "plain",
+    "appending",
     "retrying",
 ]  # fmt: skip
 
@@ -269,6 +270,16 @@ plain = chain(
 ).compile()
 
 
+class Appended(TypedDict):
+    messages: Annotated[list, operator.add]
+
+
+appending = chain(
+    Appended,
+    say=lambda state: {"messages": [("ai", "one"), {"role": "assistant", "content": "two"}, AIMessage("three")]},
+).compile()
+
+
 def fail_once(state, runtime):
     reply = speak_sync(state)
     if runtime.execution_info.node_attempt == 1:
@@ -286,7 +297,19 @@ async def work_once(state, config):
 
 
 _steps = chain(Log, a=work_once, b=note("b"))
+_hidden = {"before": _steps.compile(interrupt_before=["b"]), "after": _steps.compile(interrupt_after=["a"])}
+
+
+def hide(name):
+    async def call(state):
+        return await _hidden.get(name).ainvoke(state)
+
+    return call
+
+
 nested_gates = {
+    "hidden before": chain(Log, child=hide("before")).compile(),
+    "hidden after": chain(Log, child=hide("after")).compile(),
     "before": chain(Log, child=_steps.compile(interrupt_before=["b"])).compile(),
     "after": chain(Log, outer=chain(Log, inner=_steps.compile(interrupt_after=["a"])).compile()).compile(),
 }

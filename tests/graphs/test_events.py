@@ -39,6 +39,14 @@ async def test_a_message_returned_as_a_tuple_dict_or_string_is_told_once_under_i
     assert not on("messages", events, "error")
 
 
+async def test_tuples_and_dicts_that_no_reducer_makes_messages_of_are_only_state(chat):
+    events = await chat.run("appending", "hi")
+
+    assert [block["content"]["text"] for block in on("messages", events, "content-block-finish")] == ["three"]
+    assert [message["content"] for message in on("updates", events)[0]["values"]["messages"]] == ["one", "two", "three"]
+    assert await chat.texts() == ["hi", "one", "two", "three"]
+
+
 async def test_what_a_node_said_before_it_was_retried_is_voided(chat):
     events = await chat.run("retrying", "hi")
 

@@ -1,5 +1,8 @@
 """Another worker goes on from where a graph was."""
 
+import json
+from contextlib import AsyncExitStack
+
 import pytest
 
 from tests.graphs.conversation import converse, on, questions
@@ -11,6 +14,7 @@ from tests.support.waiting import wait_until
 AGENTS = graphs.agents("puppet") | {
     name: f"tests.graphs.examples:{name}" for name in ("fan_out", "nested_puppet", "lingering")
 }
+AGENTS |= {name: f"tests.graphs.errands:{name}" for name in ("errands", "sync_errands")}
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +60,51 @@ async def test_after_a_kill_no_finished_task_repeats_and_input_counts_once(stack
         assert [path.read_text() for path in ran.values()] == ["ran\n"] * 4
 
 
+async def test_after_a_kill_a_tool_node_repeats_only_the_calls_that_had_not_returned(stack):
+    gate, latch = Latch(stack), Latch(stack)
+    # Whatever a call does after the gate is stored after the results that the test has seen by then.
+    held = f"{gate}; custom held; {latch}"
+    async with (
+        converse(stack) as mixed,
+        converse(stack) as threaded,
+        converse(stack) as asking,
+        converse(stack) as writing,
+    ):
+        ran = {chat: stack.dir / chat.thread for chat in (mixed, threaded, asking)}
+        touch = {chat: f"touch {path}" for chat, path in ran.items()}
+        again = ["do", f"{touch[mixed]}; say same"]
+        finishing = [again, ["note", f"{touch[mixed]}; say noted"], ["do", f"{touch[mixed]}; fail"]]
+        delegated = [["delegate", f"{touch[mixed]}; say first"], ["delegate", f"{held}; say second"]]
+        await mixed.start("errands", json.dumps([[again], finishing + delegated, [again]]))
+        await threaded.start("sync_errands", json.dumps([[["block", touch[threaded]], ["block", held]]]))
+        await writing.start("errands", json.dumps([[["do", "write aside"], ["do", held]]]))
+        calls = [["do", f"ask first?; {touch[asking]}"], ["do", f"{held}; ask second?"]]
+        (question,) = questions(await asking.run("errands", json.dumps([calls]), "interrupted"))
+        await asking.respond(question, "one")
+        for chat, count in ((mixed, 5), (threaded, 1), (asking, 1), (writing, 1)):
+            for _ in range(count):
+                await chat.socket.until(lambda event: wire.data(event).get("event") in ("tool-finished", "tool-error"))
+        gate.open()
+        for chat in (*ran, writing):
+            await chat.socket.until(lambda event: wire.data(event).get("name") == "held")
+
+        stack.worker.kill()
+        latch.open()
+        stack.worker.restart()
+
+        assert [call["toolCallId"] for call in on("tools", await mixed.ended(), "tool-started")] == ["call4", "call0"]
+        results = ["same", "same", "noted", "it failed", "first", "second", "same"]
+        assert list(filter(None, await mixed.texts()))[1:] == results
+        assert (await mixed.values())["notes"] == ["noted"]
+        await threaded.ended()
+        await writing.ended()
+        assert (await writing.values())["notes"] == ["aside"]
+        (question,) = questions(await asking.ended("interrupted"))
+        assert [path.read_text().count("ran") for path in ran.values()] == [6, 1, 1]
+        await asking.answer(question, "two")
+        assert list(filter(None, await asking.texts()))[1:] == ["one", "two"]
+
+
 async def test_a_kill_just_as_a_graph_pauses_does_not_carry_it_past_the_pause(stack):
     latch = Latch(stack)
     async with converse(stack) as gated, converse(stack) as asked:
@@ -81,11 +130,12 @@ async def test_a_kill_just_as_a_graph_pauses_does_not_carry_it_past_the_pause(st
 
 async def test_a_kill_just_as_a_subgraph_reaches_a_breakpoint_does_not_carry_it_past(stack):
     latch = Latch(stack)
-    async with converse(stack) as before, converse(stack) as after:
-        configs = {
-            chat: {"configurable": {"graph": name, "linger": str(latch), "work": f"touch {stack.dir / chat.thread}"}}
-            for chat, name in ((before, "before"), (after, "after"))
-        }
+    async with AsyncExitStack() as chats:
+        configs = {}
+        for name in ("before", "after", "hidden before", "hidden after"):
+            chat = await chats.enter_async_context(converse(stack))
+            work = f"touch {stack.dir / chat.thread}"
+            configs[chat] = {"configurable": {"graph": name, "linger": str(latch), "work": work}}
         for chat, config in configs.items():
             await chat.start("lingering", {"log": []}, config=config)
             await chat.socket.until(lambda event: event["params"]["namespace"] and wire.data(event) == {"log": ["a"]})

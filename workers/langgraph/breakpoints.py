@@ -1,43 +1,43 @@
-"""Static breakpoints after a takeover. LangGraph takes going on from one as leave to pass it."""
+"""Static breakpoints after a takeover. LangGraph takes going on from one as leave to pass it.
+
+Here a run never passes a breakpoint at a checkpoint that it made itself. Only a graph's loop knows its breakpoints,
+and a node may run any graph it likes, so the rule is added to the loop.
+"""
 
 from typing import Any
 
-from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER
-from langgraph.constants import START
-from langgraph.pregel import Pregel
-from langgraph.types import StateSnapshot
+from langgraph._internal._constants import INTERRUPT
+from langgraph.errors import GraphInterrupt
+from langgraph.pregel._algo import should_interrupt
+from langgraph.pregel._loop import PregelLoop
 
 from workers.langgraph.saver import Saver
-from workers.langgraph.source import Graph
+
+_STOPS_AFTER = "threadwire_stops_after"
+"""In a checkpoint's metadata, tells that a node in `interrupt_after` led to it."""
+
+_put_checkpoint, _first = PregelLoop._put_checkpoint, PregelLoop._first
 
 
-def includes(breakpoints: Any, nodes: set[str]) -> bool:
-    return bool(nodes) if breakpoints == "*" else not nodes.isdisjoint(breakpoints)
+def hold_breakpoints() -> None:
+    PregelLoop._put_checkpoint = _put_marked_checkpoint  # type: ignore[method-assign]
+    PregelLoop._first = _enter  # type: ignore[method-assign]
 
 
-def has_nested_breakpoints(graph: Graph) -> bool:
-    return any(
-        isinstance(child, Pregel) and (child.interrupt_before_nodes or child.interrupt_after_nodes)
-        for _, child in graph.get_subgraphs(recurse=True)
-    )
+def _put_marked_checkpoint(self: PregelLoop, metadata: Any) -> None:
+    watched = self.interrupt_after and metadata["source"] == "loop" and isinstance(self.checkpointer, Saver)
+    if watched and should_interrupt(self.checkpoint, self.interrupt_after, self.tasks.values()):
+        metadata[_STOPS_AFTER] = True
+    _put_checkpoint(self, metadata)
 
 
-async def step_back(graph: Graph, state: StateSnapshot, saver: Saver, run_id: str) -> None:
-    """Have each subgraph that this run left at a breakpoint reach it again, from its previous checkpoint.
-
-    The results of that step's tasks are stored, so no node runs twice.
-    """
-    children = dict(graph.get_subgraphs())
-    for task in state.tasks:
-        child, stopped = children.get(task.name), task.state
-        if not (isinstance(child, Pregel) and isinstance(stopped, StateSnapshot)):
-            continue
-        made = stopped.metadata or {}
-        if stopped.parent_config and made.get("run_id") == run_id and made.get("source") == "loop":
-            place = stopped.parent_config["configurable"]
-            previous = await child.aget_state({"configurable": {**place, CONFIG_KEY_CHECKPOINTER: saver}})
-            ran = {one.name for one in previous.tasks} - {START}
-            if includes(child.interrupt_before_nodes, set(stopped.next)) or includes(child.interrupt_after_nodes, ran):
-                saver.heads[place["checkpoint_ns"]] = place["checkpoint_id"]
-                continue
-        await step_back(child, stopped, saver, run_id)
+def _enter(self: PregelLoop, **options: Any) -> set[str] | None:
+    made, passed = self.checkpoint_metadata, dict(self.checkpoint["versions_seen"].get(INTERRUPT, {}))
+    updated = _first(self, **options)
+    # New input or a fork would have led to another checkpoint.
+    goes_on = self.checkpoint_metadata is made and made.get("source") == "loop" and isinstance(self.checkpointer, Saver)
+    if goes_on and made.get("run_id") == self.config["metadata"].get("run_id"):
+        if _STOPS_AFTER in made:
+            raise GraphInterrupt
+        self.checkpoint["versions_seen"][INTERRUPT] = passed
+    return updated

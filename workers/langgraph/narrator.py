@@ -39,12 +39,12 @@ class Narrator:
         """The root's tasks that have succeeded, as `name:id`."""
         self.results: dict[str, ToolMessage] = {}
         """What each finished call of the root's step returned, by its id."""
+        self.told_calls: set[str] = set()
         self._attempt = attempt
         self._pool = pool
         self._questions = questions
         self._running: dict[Call, None] = {}
         self._open_tasks: dict[str, tuple[Namespace, str]] = {}
-        self._told_calls: set[str] = set()
         self._names: dict[Namespace, str] = {}
         self._children: dict[str, list[Namespace]] = {}
         """The open subgraphs, by the segment that names the task they run in."""
@@ -73,7 +73,7 @@ class Narrator:
     def returned_message(self, origin: Origin, message: BaseMessage, aside: bool) -> None:
         """A message that a node made itself."""
         if isinstance(message, ToolMessage):
-            if message.tool_call_id not in self._told_calls:
+            if message.tool_call_id not in self.told_calls:
                 call = Call(origin[0], message.tool_call_id, origin[1].get("langgraph_node", ""), message.name or "")
                 self.tool_started(call, None)
                 self.tool_finished(call, message)
@@ -81,7 +81,7 @@ class Narrator:
             self.speech.finish(None, origin, message, aside)
 
     def tool_started(self, call: Call, arguments: Any) -> None:
-        self._told_calls.add(call.id)
+        self.told_calls.add(call.id)
         self._running[call] = None
         self._tool("started", call, toolName=call.name, input=to_plain(arguments or {}))
 
@@ -97,6 +97,12 @@ class Narrator:
         else:
             self._running.pop(call, None)
             self._tool("finished", call, output=msgspec.Raw(self._pool.message_json(result)))
+
+    def tool_recalled(self, call: Call, output: Any) -> None:
+        """An earlier attempt made this call, and told of it."""
+        self.told_calls.add(call.id)
+        if not call.namespace:
+            self.results[call.id] = _result_of(call, output)
 
     def tool_failed(self, call: Call, reason: str) -> None:
         self._running.pop(call, None)

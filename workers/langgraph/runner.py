@@ -14,6 +14,7 @@ from langgraph_sdk.runtime import _ExecutionRuntime, _ReadRuntime
 from threadwire.protocol.agents import AgentInfo
 from threadwire.protocol.errors import SetupError
 from workers.attempt import Attempt
+from workers.langgraph.breakpoints import hold_breakpoints
 from workers.langgraph.config import run_config, run_context
 from workers.langgraph.description import describe
 from workers.langgraph.durability import allow_subgraphs_without_checkpoints
@@ -23,6 +24,7 @@ from workers.langgraph.relay import Relay
 from workers.langgraph.saver import Saver
 from workers.langgraph.source import GraphSource
 from workers.langgraph.store import GraphStore
+from workers.langgraph.tool_calls import keep_finished_calls
 from workers.langgraph.turn import Turn
 from workers.runner import Pause
 
@@ -44,6 +46,8 @@ class GraphRunner:
         # Sync nodes wait for their models in the default executor, which has only a few more threads than cores.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_THREADS, "graph"))
         allow_subgraphs_without_checkpoints()
+        hold_breakpoints()
+        keep_finished_calls()
         agent_id = self.info.id
         config: Any = {"configurable": {"graph_id": agent_id, "assistant_id": agent_id}, "metadata": {}}
         runtime = partial(_ReadRuntime, access_context="assistants.read", store=InMemoryStore())

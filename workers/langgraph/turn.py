@@ -9,7 +9,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_RUNTIME, CONFIG_KEY_STREAM
 from langgraph.config import get_config
 from langgraph.constants import START
-from langgraph.errors import EmptyInputError, GraphDrained, GraphRecursionError, InvalidUpdateError
+from langgraph.errors import EmptyInputError, GraphDrained, GraphInterrupt, GraphRecursionError, InvalidUpdateError
 from langgraph.pregel.protocol import StreamProtocol
 from langgraph.runtime import RunControl, Runtime
 from langgraph.store.base import BaseStore
@@ -22,7 +22,6 @@ from threadwire.protocol.state import Checkpoint
 from threadwire.storage.queue import Fenced
 from workers.attempt import Attempt, Stop
 from workers.langgraph import edits, inputs
-from workers.langgraph.breakpoints import has_nested_breakpoints, includes, step_back
 from workers.langgraph.callbacks import current_call, handlers
 from workers.langgraph.config import labels, run_context
 from workers.langgraph.journal import Journal
@@ -32,6 +31,7 @@ from workers.langgraph.questions import Questions
 from workers.langgraph.relay import Relay
 from workers.langgraph.saver import ROOT, Saver
 from workers.langgraph.source import Graph
+from workers.langgraph.tool_calls import CONFIG_KEY_CALLS, FinishedCalls
 from workers.runner import Pause, RunFailure
 
 
@@ -63,6 +63,7 @@ class Turn:
         self._journal = Journal(attempt, graph, saver, attempt.spec.metadata | labels(attempt))
         self._questions = Questions(attempt)
         self._narrator = Narrator(attempt, saver.pool, self._questions)
+        self._calls = FinishedCalls(attempt, relay, self._narrator)
         self._plain = PlainMessages()
         self._unfinished = False
         self._input_is_applied = False
@@ -75,10 +76,10 @@ class Turn:
         if attempt.spec.edit:
             return await self._edit(start)
         try:
-            if attempt.resumed and has_nested_breakpoints(self._graph):
-                state = await self._graph.aget_state(self._config, subgraphs=True)
-                await step_back(self._graph, state, self._saver, attempt.run.id)
-            if not await self._stopped_at_breakpoint():
+            if attempt.resumed:
+                await self._calls.load()
+            # An earlier attempt may have died at a breakpoint.
+            with contextlib.suppress(GraphInterrupt):
                 await self._stream(await self._input(start), self._starting_config(start))
             return await self._end()
         except GraphDrained:
@@ -129,6 +130,7 @@ class Turn:
         self._saver.after_result = partial(self._relay.post, self._narrator.speech.confirm)
         hooks = {
             CONFIG_KEY_STREAM: StreamProtocol(self._hear, {"values", "updates", "tasks", "checkpoints"}),
+            CONFIG_KEY_CALLS: self._calls,
             CONFIG_KEY_RUNTIME: Runtime(store=self._store, stream_writer=self._write_custom),
         }
         callbacks = handlers(attempt, self._relay, self._narrator, self._plain)
@@ -155,6 +157,7 @@ class Turn:
             await asyncio.sleep(0)
             self._journal.reenter()
         self._relay.check()
+        self._calls.drop_saved()
         # No task starts until those that have finished are stored. The last step's go with the run's end.
         if upcoming:
             await self._flush_finished_tasks()
@@ -193,20 +196,6 @@ class Turn:
         saved = await self._saver.aget_tuple(self._config)
         made = saved.metadata if saved else {}
         return made.get("run_id") == self._attempt.run.id and made.get("source") == "loop"
-
-    async def _stopped_at_breakpoint(self) -> bool:
-        """Whether an earlier attempt died at a static interrupt, which LangGraph would take as leave to go on."""
-        attempt, graph, checkpoint = self._attempt, self._graph, self._attempt.state.checkpoint
-        if not (attempt.resumed and checkpoint and checkpoint.next):
-            return False
-        before = inputs.static_interrupts(graph, attempt.spec, "interrupt_before") or graph.interrupt_before_nodes
-        after = inputs.static_interrupts(graph, attempt.spec, "interrupt_after") or graph.interrupt_after_nodes
-        if not (before or after) or not await self._made_by_this_run():
-            return False
-        parent = (await attempt.storage.threads.state_at(attempt.thread.id, checkpoint.parent_id or "")).checkpoint
-        ran = set(parent.next if parent else ()) - {START}
-        self._unfinished = includes(before, set(checkpoint.next)) or includes(after, ran)
-        return self._unfinished
 
     async def _end(self) -> Pause | None:
         self._narrator.end_children("interrupted" if self._unfinished else "completed")
