@@ -81,22 +81,15 @@ class Outbox:
                 await asyncio.sleep(self._hold_seconds)
             self._wanted.clear()
             taken, written, self._taken, self._written = self._taken, self._written, None, None
-            batch = self._take()
+            events, extras = self._events, self._extras | self._states.take()
+            self._events, self._extras, self._bytes, self.full = [], {}, 0, False
+            if extras:
+                _pack_collections(extras)
             if taken:
                 taken.set_result(None)
-            await self._writer.write(batch)
+            await self._writer.write(encode(events)[1:-1], len(events), **extras)
             if written:
                 written.set_result(None)
-
-    def _take(self) -> dict[str, Any]:
-        batch, events = self._extras, self._events
-        self._extras, self._events, self._bytes, self.full = {}, [], 0, False
-        batch |= self._states.take()
-        if batch:
-            _pack_collections(batch)
-        if events:
-            batch["events"], batch["event_count"] = encode(events)[1:-1], len(events)
-        return batch
 
 
 def _pack_collections(batch: dict[str, Any]) -> None:

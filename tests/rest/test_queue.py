@@ -46,7 +46,7 @@ async def test_input_that_is_interrupted_twice_is_handed_on_once(storage, data):
     (first,) = await claim(storage, shard, agent)
     for text in ("two", "three", "four"):
         await start(data, thread, agent, text, multitask_strategy="interrupt")
-    await storage.queue.writer(shard, first).write({"status": "interrupted"})
+    await storage.queue.writer(shard, first).write(status="interrupted")
 
     (last,) = await claim(storage, shard, agent)
     assert [spec.input for spec in (*last.carried, last.run.spec)] == list(map(say, ("one", "two", "three", "four")))
@@ -86,12 +86,12 @@ async def test_a_rollback_after_an_import_undoes_only_its_own_run(storage, data)
         shard = data.partitions.shard_of(thread)
         return storage.queue.writer(shard, *await claim(storage, shard, agent))
 
-    await (await begin(data)).write({"records": Blobs([b"saved", b"before the export"])})
+    await (await begin(data)).write(records=Blobs([b"saved", b"before the export"]))
     archive = [encode(line) async for line in Export(storage, data.scope.tenant).lines()]
     await data.threads.delete(thread)
     imported = storage.tenant(Scope((await import_tenant(storage, archive, new_nonce())).name))
 
     writer = await begin(imported)
     await imported.runs.cancel((await imported.threads.get(thread)).run_id, "rollback", "cancelled")
-    await writer.write({"status": "interrupted"})
+    await writer.write(status="interrupted")
     assert await writer.read("records", ["saved"]) == [b"before the export"]

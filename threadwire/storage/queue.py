@@ -13,10 +13,11 @@ from threadwire.protocol.runs import RunRecord, RunSpec
 from threadwire.protocol.state import Interrupt
 from threadwire.protocol.threads import ThreadRecord
 from threadwire.settings import Settings
+from threadwire.storage.appender import Appender
 from threadwire.storage.keys import Shard
 from threadwire.storage.partitions import Partitions
 from threadwire.storage.runs import decode_run
-from threadwire.storage.scripts import Script, pack_arguments
+from threadwire.storage.scripts import Script
 from threadwire.storage.transport.pubsub import Listener, PubSub
 
 SUSPECT_MARK = "\0"
@@ -24,11 +25,8 @@ SUSPECT_MARK = "\0"
 
 _CLAIM = Script("claim")
 _TICK = Script("tick")
-_APPEND = Script("append")
 _COMMIT = Script("commit")
 _READ_INJECTED = Script("read_injected")
-
-_APPEND_ARGUMENTS = {"events", "event_count", "closers"}
 
 
 class Claim(msgspec.Struct):
@@ -85,6 +83,10 @@ class Queue:
         self.shards = partitions.shards
         self._partitions = partitions
         self._pubsub = pubsub
+        if partitions.redis.is_cluster:
+            self._appenders = {shard: Appender(partitions, shard) for shard in self.shards}
+        else:
+            self._appenders = dict.fromkeys(self.shards, Appender(partitions, self.shards[0]))
         self._terms = {
             "lease_ms": round(settings.lease_seconds * 1000),
             "timeout_ms": round(settings.run_timeout_seconds * 1000),
@@ -122,7 +124,7 @@ class Queue:
         return sum(await asyncio.gather(*(call(shard, "ZCARD", shard.prefix + "@leases") for shard in self.shards)))
 
     def writer(self, shard: Shard, claim: Claim) -> "AttemptWriter":
-        return AttemptWriter(self._partitions, shard, claim)
+        return AttemptWriter(self._partitions, self._appenders[shard], shard, claim)
 
     async def _add_up(self, name: str) -> dict[str, int]:
         call = self._partitions.redis.call
@@ -136,8 +138,9 @@ class Queue:
 class AttemptWriter:
     """Writes an attempt's batches, one at a time and each once, for as long as its fence holds."""
 
-    def __init__(self, partitions: Partitions, shard: Shard, claim: Claim) -> None:
+    def __init__(self, partitions: Partitions, appender: Appender, shard: Shard, claim: Claim) -> None:
         self._redis = partitions.redis
+        self._appender = appender
         self._partitions = partitions
         self._shard = shard
         self._key = f"{shard.prefix}{claim.tenant}:thread:{claim.thread.id}"
@@ -148,24 +151,30 @@ class AttemptWriter:
             "run_id": claim.run.id,
             "fence": claim.fence,
         }
-        self._standing: dict[str, Any] = {
-            **partitions.limits,
-            **self._identity,
-            "batch": 0,
-            "acknowledged_seq": claim.head,
-        }
+        self._address = (
+            self._key.encode(),
+            claim.thread.generation.encode(),
+            claim.fence.encode(),
+            claim.run.id.encode(),
+        )
+        self._batch = 0
+        self._head = claim.head
 
-    async def write(self, batch: dict[str, Any]) -> None:
-        """`batch` holds arguments of lua/commit.lua."""
-        self._standing["batch"] += 1
-        arguments = pack_arguments(self._standing | batch)
-        script = _APPEND if batch.keys() <= _APPEND_ARGUMENTS else _COMMIT
-        head = await self._redis.run_packed(script, self._shard, arguments)
-        if head == b"rewound":
-            head = await self._redis.run_packed(_COMMIT, self._shard, arguments)
+    async def write(self, events: bytes = b"", event_count: int = 0, **more: Any) -> None:
+        """`events` are JSON, separated by commas. `more` are arguments of lua/commit.lua."""
+        self._batch += 1
+        head = None
+        if events and not more:
+            numbers = b"%d" % self._batch, b"%d" % self._head, b"%d" % event_count
+            head = await self._appender.append((*self._address, *numbers, events))
+        if head is None:
+            more |= self._identity | {"batch": self._batch, "acknowledged_seq": self._head}
+            head = await self._partitions.run(
+                _COMMIT, self._shard, events=events or None, event_count=event_count, **more
+            )
         if head == b"fenced":
             raise Fenced
-        self._standing["acknowledged_seq"] = head
+        self._head = head
 
     async def injected(self) -> list[RunRecord]:
         return list(map(decode_run, await self._partitions.run(_READ_INJECTED, self._shard, **self._identity)))

@@ -1,17 +1,17 @@
 #!lua flags=allow-oom
 -- An attempt's batch with all that goes with it: state, records, usage, and perhaps the run's end.
--- Like append.lua, it answers with the log's head, 'fenced' or 'rewound'.
+-- Answers with the log's head, or 'fenced'.
 --#include fence
 --#include lifecycle
 
 local thread = open_thread(args.tenant, args.thread_id)
 if not thread then return 'fenced' end
-local verdict = check_batch(thread)
+local verdict = check_batch(thread, args.generation, args.fence, args.batch, args.acknowledged_seq)
 local run = open_run(args.tenant, args.run_id)
 
 if verdict == 'rewound' then
   -- Readers may have seen the lost events. Skipping their numbers leaves a hole that each reports as a gap.
-  local seen = math.max(thread.head, args.acknowledged_seq + (args.event_count or 0))
+  local seen = math.max(thread.head, args.acknowledged_seq + args.event_count)
   update(thread, {head = seen + 1, nonce = string.sub(NOW_MICROS, -12)})
   if thread.fence == args.fence then retry_run(thread, run, 'storage lost recent writes') end
   return 'fenced'
@@ -42,7 +42,8 @@ if args.checkpoints then
   if args.values_event then update(thread, {values_seq = thread.head + args.values_event}) end
   if not run.entered then update(run, {entered = 1}) end
 end
-accept_batch(thread)
+update(thread, {batch = args.batch, closers = args.closers})
+if args.events then emit(thread, args.events, args.event_count) end
 if args.records then charge(thread, write_fields('records', args.records)) end
 if args.scratch then
   local bytes = write_fields('scratch', args.scratch)

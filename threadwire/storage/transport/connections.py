@@ -5,7 +5,6 @@ Every write is safe to repeat, so a lost reply needs no more than another try.
 
 import asyncio
 import logging
-from collections.abc import Coroutine
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -43,10 +42,12 @@ class Connections:
         self._confirmations: WeakKeyDictionary[Link, asyncio.Future[int]] = WeakKeyDictionary()
         self._fault: Exception | None = None
 
-    def run(self, script: Script, shard: Shard, **arguments: Any) -> Coroutine[Any, Any, Any]:
-        return self.run_packed(script, shard, pack_arguments(arguments))
+    @property
+    def is_cluster(self) -> bool:
+        return self._topology.is_cluster
 
-    async def run_packed(self, script: Script, shard: Shard, packed: list[bytes]) -> Any:
+    async def run(self, script: Script, shard: Shard, **arguments: Any) -> Any:
+        packed = pack_arguments(arguments)
         try:
             return await self.call(shard, "EVALSHA", script.sha, 1, shard.prefix, *packed)
         except exceptions.NoScriptError:

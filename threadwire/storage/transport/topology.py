@@ -65,6 +65,11 @@ class Topology:
     def has_sentinels(self) -> bool:
         return self._master is not None
 
+    @property
+    def is_cluster(self) -> bool:
+        """Known once a server has answered."""
+        return not (self._alone or self.has_sentinels)
+
     def _split(self, url: str) -> list[str]:
         """One ordinary URL for each host in a list."""
         if not (match := _URL.fullmatch(url)):

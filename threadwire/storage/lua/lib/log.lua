@@ -38,22 +38,32 @@ local function trim(thread)
   end
 end
 
--- The layout is that of `Batch` in protocol/events.py. An entry's id is its last event's `seq`.
+-- The JSON of a `Batch` in protocol/events.py, up to its events. This makes those `count` the newest of the thread.
+local function open_batch(thread, count, run_id, ended_runs, deletes_thread)
+  local first, previous = thread.head + 1, thread.nonce
+  thread.head, thread.nonce = thread.head + count, thread.fence or string.sub(NOW_MICROS, -12)
+  return string.format('[%d,%d,%d,"', first, thread.head, NOW) .. thread.nonce .. '","' .. previous .. '","'
+    .. thread.generation .. '",' .. (thread.owner and cjson.encode(thread.owner) or '""') .. ',"' .. (run_id or '')
+    .. '",' .. (ended_runs and cjson.encode(ended_runs) or '[]') .. (deletes_thread and ',true,' or ',false,')
+end
+
+-- An entry's id is its last event's `seq`. `...` are more fields to set, each followed by its value.
+local function append_batch(thread, header, batch, ...)
+  local head = string.format('%d', thread.head)
+  thread.written = thread.written + #batch
+  redis.call('XADD', thread.key .. ':log', head .. '-0', 'b', batch)
+  redis.call('HSET', thread.key,
+    'head', head, 'nonce', thread.nonce, 'written', string.format('%d', thread.written), ...)
+  if thread.written - thread.dropped > args.replay_bytes then trim(thread) end
+  redis.call('SPUBLISH', thread.key, #batch <= INLINE_BYTES and batch or header .. 'null]')
+end
+
 local function publish(thread, run_id, ended_runs, deletes_thread)
   if not thread.events then return end
-  local nonce, last = thread.fence or string.sub(NOW_MICROS, -12), thread.head + thread.emitted
-  local header = string.format('[%d,%d,%d,"%s","%s","%s",%s,"%s",%s,%s,',
-    thread.head + 1, last, NOW, nonce, thread.nonce, thread.generation,
-    thread.owner and cjson.encode(thread.owner) or '""', run_id or '',
-    ended_runs and cjson.encode(ended_runs) or '[]', deletes_thread and 'true' or 'false')
+  local header = open_batch(thread, thread.emitted, run_id, ended_runs, deletes_thread)
   -- The header takes the place of the first comma.
   thread.events[1], thread.events[#thread.events + 1] = header .. '[', ']]'
   local batch = join(thread.events)
   thread.events, thread.emitted = nil, nil
-  if not deletes_thread then
-    redis.call('XADD', thread.key .. ':log', last .. '-0', 'b', batch)
-    update(thread, {head = last, nonce = nonce, written = thread.written + #batch, batch = thread.batch})
-    if thread.written - thread.dropped > args.replay_bytes then trim(thread) end
-  end
-  redis.call('SPUBLISH', thread.key, (#batch <= INLINE_BYTES or deletes_thread) and batch or header .. 'null]')
+  if deletes_thread then redis.call('SPUBLISH', thread.key, batch) else append_batch(thread, header, batch) end
 end
