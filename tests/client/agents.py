@@ -4,7 +4,9 @@ import asyncio
 import os
 
 from tests.support.puppet import AGENTS as PUPPETS
+from tests.support.puppet import puppet
 from threadwire import (
+    AgentTool,
     BaseAgent,
     Context,
     LiteLLMAgent,
@@ -61,11 +63,15 @@ def _decide(messages):
             return [ScriptedModel.call("refund", amount=int(amount)) for amount in amounts]
         case ["delegate", *task]:
             return ScriptedModel.call("helper", task=" ".join(task))
+        case ["script", *task]:
+            return ScriptedModel.call("puppet", task=" ".join(task))
     return f"Heard {messages[-1].text}"
 
 
 helper = LiteLLMAgent(model=ScriptedModel(_decide), name="helper", description="Helps.", tools=[add, refund])
-clerk = LiteLLMAgent(model=ScriptedModel(_decide), tools=[add, broken, wait, refund, helper])
+clerk = LiteLLMAgent(
+    model=ScriptedModel(_decide), tools=[add, broken, wait, refund, helper, AgentTool(puppet, name="puppet")]
+)
 
 
 class Thinker(BaseAgent):

@@ -19,3 +19,4 @@ async def test_a_subgraphs_reply_can_be_the_answer(client):
     await turn.answer(turn.questions[0], "red")
     assert "".join([text async for text in turn.text_stream()]) == "One question\n\nSo red"
     assert turn.text == "So red"
+    assert [text async for text in turn.text_stream()] == []

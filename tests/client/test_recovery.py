@@ -82,6 +82,7 @@ async def test_a_worker_killed_mid_answer_is_never_shown_twice(stack, client):
     script = f"say saved; step; say half; {latch}; say whole"
     rewound = await View(await client.chat().send(script)).read(until="half")
     resumed = await View(await client.chat(agent="clerk").send(str(latch))).read(until="Waiting.")
+    nested = await View(await client.chat(agent="clerk").send(f"script {script}")).read(until="half")
     same = (await client.chat().send(script)).text_stream()
     other = (await client.chat(agent="thinker").send(str(latch))).text_stream(restart="|")
     same_text = [await anext(same), await anext(same)]
@@ -95,6 +96,7 @@ async def test_a_worker_killed_mid_answer_is_never_shown_twice(stack, client):
     assert (await rewound.read()).texts == ["saved ", "half whole "]
     assert [event.reply.text for event in rewound.of(Discarded)] == ["half ", "saved "]
     assert ((await resumed.read()).texts, resumed.of(Discarded)) == (["Waiting.", "Got opened"], [])
+    assert (await nested.read()).texts == ["saved ", "half whole ", "Got half whole "]
     assert "".join(same_text + [text async for text in same]) == "saved \n\nhalf whole "
     expected = f"I am process {first_pid}.|I am process {stack.worker.pid}."
     assert "".join(other_text + [text async for text in other]) == expected

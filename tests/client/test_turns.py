@@ -12,6 +12,7 @@ from tests.support.stack import environment
 from threadwire.client import (
     Conflict,
     CustomEvent,
+    Discarded,
     Question,
     RunFailed,
     StateChanged,
@@ -90,6 +91,26 @@ async def test_an_agent_that_starts_over_after_a_question_is_not_shown_twice(cli
     await view.turn.answer(view.turn.questions[0], "red")
     await view.read()
     assert view.texts == ["first ", "second red "] == await stored_answers(client, view.turn.thread_id)
+
+
+async def test_a_sub_agent_keeps_its_replies_through_a_question_unless_it_starts_over(client):
+    resumed = await (await client.chat(agent="clerk").send("delegate refund 5")).wait()
+    asking = resumed.replies[-1]
+    await resumed.answer(resumed.questions[0], True)
+    assert (await View(resumed).read()).of(Discarded) == []
+    assert (asking in resumed.replies, asking.calls[0].result) == (True, "refunded 5")
+
+    view = await View(await client.chat(agent="clerk").send("script say first; step; ask colour?")).read()
+    await view.turn.answer(view.turn.questions[0], "red")
+    assert (await view.read()).texts == ["first ", "red ", "Got red "]
+
+
+async def test_the_text_stream_goes_on_after_a_question_without_repeating_itself(client):
+    turn = await client.chat().send("say first; step; say second; ask colour?")
+    pieces = [text async for text in turn.text_stream()]
+    await turn.answer(turn.questions[0], "red")
+    pieces += [text async for text in turn.text_stream()]
+    assert "".join(pieces) == "first \n\nsecond red "
 
 
 async def test_a_queued_turn_skips_the_run_before_it(stack, client):

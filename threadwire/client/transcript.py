@@ -84,7 +84,9 @@ class Transcript:
     def add_checkpoint(self, checkpoint_id: str, parent_id: str | None, source: str) -> None:
         """An agent that cannot resume goes back to an earlier checkpoint for its input, and writes its replies anew."""
         if source == "input" and parent_id in self._counts_at and checkpoint_id not in self._counts_at:
-            self._discard(self._begun_since(parent_id))
+            # One that resumes goes on from the newest, and its sub-agents keep what they have said since.
+            went_back = parent_id != self._checkpoint
+            self._discard(reply for reply in self._begun_since(parent_id) if went_back or not reply.namespace)
         self._checkpoint = checkpoint_id
         self._counts_at.setdefault(checkpoint_id, self._count)
 
@@ -92,6 +94,9 @@ class Transcript:
         """After a takeover or a pause. A graph's node that finished a message but did not return runs again."""
         recent = self._begun_since(self._checkpoint)
         self._discard(reply for reply in recent if reply.id not in self._saved)
+
+    def drop_sub_agent(self, namespace: Namespace) -> None:
+        self._discard(reply for reply in self.replies.values() if reply.namespace[: len(namespace)] == namespace)
 
     def add_missed_start(self, checkpoint_id: str) -> None:
         """A checkpoint, lost in a gap, that the agent may yet go back to."""

@@ -15,7 +15,7 @@ from threadwire.client.sockets import EventFrame, Sockets
 from threadwire.client.subscription import Subscription
 from threadwire.client.transcript import Message, Transcript, messages_in
 from threadwire.protocol.errors import NoSuchInterrupt, NoSuchRun
-from threadwire.protocol.events import TERMINAL_STATUSES
+from threadwire.protocol.events import TERMINAL_STATUSES, Namespace
 from threadwire.protocol.filters import Filter
 from threadwire.protocol.ids import new_id
 
@@ -34,6 +34,7 @@ class Turn:
         self._http = http
         self._pending: deque[TurnEvent] = deque()
         self._transcript = Transcript(self._pending.append)
+        self._appending = AppendOnlyText()
         self._follow(run_id)
 
     def _follow(self, run_id: str) -> None:
@@ -91,14 +92,15 @@ class Turn:
 
     async def text_stream(self, restart: str = "\n[starting over]\n") -> AsyncGenerator[str, None]:
         """The agent's own text, for printing. If some is discarded and comes back different, `restart` precedes it."""
-        appending = AppendOnlyText(restart)
+        appending = self._appending
+        appending.restart = restart
         async with aclosing(self.__aiter__()) as turn:
             async for event in turn:
                 if text := appending.add(event):
                     yield text
         # Only when a subgraph returns is it known whether what it said was for the user.
-        if (answer := self._transcript.answer) and answer.namespace:
-            yield appending.add(events.Text(answer.text, Reply(answer.id)))
+        if (answer := self._transcript.answer) and answer.namespace and (text := appending.add_whole(answer)):
+            yield text
         if text := appending.finish():
             yield text
 
@@ -136,7 +138,7 @@ class Turn:
         elif method == "lifecycle" and not namespace:
             self._add_lifecycle(frame.run_id, data)
         elif method == "custom" and data.get("name", "").startswith("threadwire."):
-            self._add_notice(data["name"].removeprefix("threadwire."), data["payload"])
+            self._add_notice(data["name"].removeprefix("threadwire."), data["payload"], namespace)
         elif method == "values":
             self._messages_after_gap = messages_in(data)
         elif self.status != "running":
@@ -166,7 +168,7 @@ class Turn:
         else:
             self.status = "running"
 
-    def _add_notice(self, name: str, payload: Any) -> None:
+    def _add_notice(self, name: str, payload: Any, namespace: Namespace) -> None:
         if name == "deleted":
             self._end("failed", "the thread was deleted")
         elif not isinstance(payload, dict) or payload.get("runId") != self._host:
@@ -177,6 +179,8 @@ class Turn:
             self._end("interrupted", payload["reason"])
         elif name == "retry":
             self._transcript.drop_unsaved()
+        elif name == "restarted":
+            self._transcript.drop_sub_agent(namespace)
 
     def _end(self, status: str, reason: str | None) -> None:
         self.reason, self._subscription.finished = reason, True

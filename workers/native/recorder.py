@@ -169,6 +169,9 @@ class Recorder:
             history = History(to_json(message.to_dict()) for message in event.messages)
             child = self._children[segment] = Recorder(self._run, history, event.name, (*self._namespace, segment))
             child._announce("started", cause={"type": "toolCall", "toolCallId": event.tool_call_id})
+            # A sub-agent that resumes has taken its history out.
+            if child._namespace in self._run.ctx.histories:
+                child.narrator.custom("threadwire.restarted", {"runId": self._run.attempt.run.id})
             self._run.conversation.mark_child(child._namespace, child._namespace in self._run.ctx.finished)
             child._unsaved = MODEL_NODE
             child._save()
