@@ -17,6 +17,7 @@ from threadwire.storage import TenantStorage
 from threadwire.storage.queue import AttemptWriter, Claim
 from threadwire.storage.scripts import Blobs
 from threadwire.storage.states import REFERENCE_MARK, StateChanges
+from workers.allowance import Allowance
 from workers.outbox import Outbox
 from workers.store import FencedStore
 
@@ -41,7 +42,9 @@ class HandBack(BaseException):
 class Attempt:
     """Writes are queued, in order, and those made between two awaits are stored together or not at all."""
 
-    def __init__(self, claim: Claim, storage: TenantStorage, writer: AttemptWriter, state: State) -> None:
+    def __init__(
+        self, claim: Claim, storage: TenantStorage, writer: AttemptWriter, state: State, allowance: Allowance
+    ) -> None:
         self.scope = storage.scope
         self.storage = storage
         self.thread = claim.thread
@@ -56,6 +59,7 @@ class Attempt:
         self.draining = False
         self.on_first_token: Callable[[], None] | None = None
         self._writer = writer
+        self._allowance = allowance
         self._lease_ms = claim.lease_ms
         self._states = StateChanges(claim.thread, state)
         self._closers: dict[str, Event] = {}
@@ -127,6 +131,7 @@ class Attempt:
     def count_usage(self, model: str, input_tokens: int, output_tokens: int) -> None:
         amounts = {"tokens": input_tokens + output_tokens, f"in:{model}": input_tokens, f"out:{model}": output_tokens}
         self.outbox.merge("usage", Counter()).update(amounts)
+        self._allowance.note_model_call()
 
     async def take_injected(self) -> list[Any]:
         """Take the messages that were sent during the run. `save` them before the next await."""
@@ -157,6 +162,7 @@ class Attempt:
 
     def note_output(self) -> None:
         """Call as each block of the agent's own messages begins."""
+        self._allowance.note_model_call()
         if self.on_first_token:
             self.on_first_token()
             self.on_first_token = None

@@ -6,10 +6,11 @@ import logging
 import time
 from collections.abc import Callable
 
-from threadwire.protocol.errors import NoSuchThread, ThreadwireError
+from threadwire.protocol.errors import NoSuchThread, OverQuota, ThreadwireError
 from threadwire.storage import Storage
 from threadwire.storage.keys import Shard
 from threadwire.storage.queue import Claim, Fenced
+from workers.allowance import Allowance
 from workers.attempt import Attempt, HandBack, Stop
 from workers.observer import Observation, Observer
 from workers.runner import Pause, RunFailure, Runner
@@ -43,6 +44,7 @@ class Execution:
         self._on_acquitted = on_acquitted
         self._attempt: Attempt | None = None
         self._stop: Stop | None = None
+        self._refusal: OverQuota | None = None
         self._draining = False
         self._agent_is_running = False
         self.task = asyncio.create_task(self._observe(observer))
@@ -71,7 +73,9 @@ class Execution:
             state = await storage.threads.state(claim.thread)
         except NoSuchThread:
             return
-        attempt = self._attempt = Attempt(claim, storage, self._storage.queue.writer(self.shard, claim), state)
+        allowance = Allowance(self._storage, storage.scope.tenant, self._refuse)
+        writer = self._storage.queue.writer(self.shard, claim, allowance.count)
+        attempt = self._attempt = Attempt(claim, storage, writer, state, allowance)
         attempt.draining = self._draining
         attempt.on_first_token = observation.note_first_token
         attempt.outbox.stopped.add_done_callback(self._on_outbox_stopped)
@@ -103,7 +107,7 @@ class Execution:
         if attempt.spec.answers and not any(asked.id in attempt.spec.answers for asked in attempt.interrupts):
             return "interrupted", "a later message replaced the question that this run answers", None
         if self._stop:
-            return *_ENDINGS[self._stop], None
+            return *self._ending(self._stop), None
         self._agent_is_running = True
         try:
             pause = await self._runner.run(attempt)
@@ -117,15 +121,24 @@ class Execution:
         except BaseException as error:  # Agent code may raise anything, SystemExit and CancelledError included.
             if self._stop:
                 self.task.uncancel()
-                return *_ENDINGS[self._stop], None
+                return *self._ending(self._stop), None
             logger.exception("An agent failed")
             return "error", self._explain(error), None
         finally:
             self._agent_is_running = False
         if self._stop:
             # The agent swallowed its cancellation, so its output may be cut short.
-            return *_ENDINGS[self._stop], None
+            return *self._ending(self._stop), None
         return "interrupted" if pause else "success", None, pause
+
+    def _refuse(self, refusal: OverQuota) -> None:
+        """The agent is stopped as by a cancel, so what it has said is kept."""
+        if not self._stop:
+            self._refusal = refusal
+            self.stop(Stop.CANCELLED)
+
+    def _ending(self, why: Stop) -> tuple[str, str]:
+        return ("error", str(self._refusal)) if self._refusal else _ENDINGS[why]
 
     def _explain(self, error: BaseException) -> str:
         if isinstance(error, RunFailure | ThreadwireError):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 from urllib.parse import unquote
 
@@ -17,7 +17,7 @@ from threadwire.storage.appender import Appender
 from threadwire.storage.keys import Shard
 from threadwire.storage.partitions import Partitions
 from threadwire.storage.runs import decode_run
-from threadwire.storage.scripts import Script
+from threadwire.storage.scripts import Blobs, Script
 from threadwire.storage.transport.pubsub import Listener, PubSub
 
 SUSPECT_MARK = "\0"
@@ -27,6 +27,9 @@ _CLAIM = Script("claim")
 _TICK = Script("tick")
 _COMMIT = Script("commit")
 _READ_INJECTED = Script("read_injected")
+
+Meter = Callable[[int, int], Awaitable[None]]
+"""Told of the bytes saved and the model tokens reported by each batch that holds more than events, but for the last."""
 
 
 class Claim(msgspec.Struct):
@@ -123,8 +126,8 @@ class Queue:
         call = self._partitions.redis.call
         return sum(await asyncio.gather(*(call(shard, "ZCARD", shard.prefix + "@leases") for shard in self.shards)))
 
-    def writer(self, shard: Shard, claim: Claim) -> "AttemptWriter":
-        return AttemptWriter(self._partitions, self._appenders[shard], shard, claim)
+    def writer(self, shard: Shard, claim: Claim, meter: Meter | None = None) -> "AttemptWriter":
+        return AttemptWriter(self._partitions, self._appenders[shard], shard, claim, meter)
 
     async def _add_up(self, name: str) -> dict[str, int]:
         call = self._partitions.redis.call
@@ -138,7 +141,10 @@ class Queue:
 class AttemptWriter:
     """Writes an attempt's batches, one at a time and each once, for as long as its fence holds."""
 
-    def __init__(self, partitions: Partitions, appender: Appender, shard: Shard, claim: Claim) -> None:
+    def __init__(
+        self, partitions: Partitions, appender: Appender, shard: Shard, claim: Claim, meter: Meter | None
+    ) -> None:
+        self._meter = meter
         self._redis = partitions.redis
         self._appender = appender
         self._partitions = partitions
@@ -175,6 +181,9 @@ class AttemptWriter:
         if head == b"fenced":
             raise Fenced
         self._head = head
+        if more and self._meter and "status" not in more:
+            saved = sum(len(blob) for blobs in more.values() if type(blobs) is Blobs for blob in blobs)
+            await self._meter(saved, more.get("usage", {}).get("tokens", 0))
 
     async def injected(self) -> list[RunRecord]:
         return list(map(decode_run, await self._partitions.run(_READ_INJECTED, self._shard, **self._identity)))

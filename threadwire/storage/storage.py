@@ -120,8 +120,8 @@ class TenantStorage:
 
     @contextlib.asynccontextmanager
     async def storing(self, size: int) -> AsyncIterator[None]:
-        """Holds a write of about `size` bytes to the quota. A gateway's gate does that without the round trip."""
-        (tenant,) = await self._storage.accounts.find_tenants([self.scope.tenant])
+        """Holds a write of about `size` bytes to the quota. For workers, which have no gate."""
+        tenant = await self._storage.accounts.recent_tenant(self.scope.tenant)
         async with self._storage.quotas.storing(tenant, size) if tenant else contextlib.nullcontext():
             yield
 

@@ -13,6 +13,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
+from cachetools import TTLCache
 
 from threadwire.protocol.codec import encode
 from threadwire.protocol.errors import Conflict, InvalidArgument, NoSuchKey, NoSuchTenant
@@ -67,6 +68,7 @@ class Accounts:
         self._redis = redis
         self._shard = shard
         self._first_quotas = first_quotas
+        self._recent: TTLCache[str, list[Tenant | None]] = TTLCache(PORTION, REVIEW_SECONDS)
 
     async def secrets(self) -> Secrets:
         fresh = [secrets.token_hex(32) for _ in range(3)]
@@ -88,6 +90,12 @@ class Accounts:
         if not (tenant := (await self.find_tenants([name]))[0]):
             raise NoSuchTenant(name)
         return tenant
+
+    async def recent_tenant(self, name: str) -> Tenant | None:
+        """As it was up to `REVIEW_SECONDS` ago."""
+        if not (found := self._recent.get(name)):
+            found = self._recent[name] = await self.find_tenants([name])
+        return found[0]
 
     async def find_tenants(self, names: Sequence[str]) -> list[Tenant | None]:
         return [_decode_tenant(stored) if stored else None for stored in await self._read("tenants", names)]

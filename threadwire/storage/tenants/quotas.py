@@ -50,6 +50,8 @@ class _Tally:
     written: int = 0
     """Bytes that this process has stored since the reading."""
     writing: int = 0
+    spent: int = 0
+    """Tokens that this process's runs have reported since the reading."""
 
     @property
     def age(self) -> float:
@@ -58,6 +60,11 @@ class _Tally:
     @property
     def stored_bytes(self) -> int:
         return self.reading.stored_bytes + self.written + self.writing
+
+    def vouches_for(self, size: int, limit: int) -> bool:
+        """Whether `size` more bytes fit, without a new reading."""
+        expected = self.stored_bytes + size
+        return expected <= limit and self.age <= (READING_SECONDS if expected > limit / 2 else ROOMY_READING_SECONDS)
 
 
 class QuotaKeeper:
@@ -116,15 +123,10 @@ class QuotaKeeper:
             yield
             return
         tally, size = self._tally(tenant), size + WRITE_BYTES
-        expected = tally.stored_bytes + size
-        if expected > limit or tally.age > (READING_SECONDS if expected > limit / 2 else ROOMY_READING_SECONDS):
+        if not tally.vouches_for(size, limit):
             await self._read(tenant, tally)
             if tally.stored_bytes + size > limit:
-                raise OverQuota(
-                    f"this tenant may store {limit} bytes and holds {tally.stored_bytes}, which leaves no room for "
-                    f"{size} more; delete threads or store items, or have the quota raised",
-                    60,
-                )
+                raise _no_room(limit, tally.stored_bytes, f"{size} more")
         tally.writing += size
         try:
             yield
@@ -132,16 +134,34 @@ class QuotaKeeper:
             tally.writing -= size
             tally.written += size
 
+    async def count_stored(self, tenant: Tenant, size: int) -> OverQuota | None:
+        """A run has stored up to `size` bytes. Returns the refusal if the tenant is now over its quota."""
+        if (limit := tenant.quotas.stored_bytes) is None:
+            return None
+        tally = self._tally(tenant)
+        tally.written += size
+        if not tally.vouches_for(0, limit):
+            await self._read(tenant, tally)
+        held = tally.reading.stored_bytes
+        return _no_room(limit, held, "more") if held > limit else None
+
+    async def count_tokens(self, tenant: Tenant, tokens: int) -> OverQuota | None:
+        """A run has reported `tokens`. Returns the refusal if the tenant has none left."""
+        if (limit := tenant.quotas.tokens_per_day) is None:
+            return None
+        tally = self._tally(tenant)
+        tally.spent += tokens
+        if tally.age > READING_SECONDS or (tokens and tally.reading.tokens_today + tally.spent >= limit):
+            await self._read(tenant, tally)
+        if tally.reading.tokens_today < limit:
+            return None
+        return OverQuota(f"this tenant has used its {limit} model tokens for today (UTC)", 86400 - time.time() % 86400)
+
     @contextlib.asynccontextmanager
     async def starting_run(self, tenant: Tenant) -> AsyncIterator[None]:
         """Surrounds the acceptance of a run."""
-        if (tokens := tenant.quotas.tokens_per_day) is not None:
-            tally = self._tally(tenant)
-            if tally.age > READING_SECONDS:
-                await self._read(tenant, tally)
-            if tally.reading.tokens_today >= tokens:
-                until_midnight = 86400 - time.time() % 86400
-                raise OverQuota(f"this tenant has used its {tokens} model tokens for today (UTC)", until_midnight)
+        if refusal := await self.count_tokens(tenant, 0):
+            raise refusal
         if (limit := tenant.quotas.unfinished_runs) is None:
             yield
             return
@@ -188,12 +208,21 @@ class QuotaKeeper:
 
     async def _read(self, tenant: Tenant, tally: _Tally) -> None:
         async def read() -> None:
-            written = tally.written
+            written, spent = tally.written, tally.spent
             tally.reading = await self._meters.read(tenant.name)
             tally.read_at = time.monotonic()
             tally.written -= written
+            tally.spent -= spent
 
         await self._flights.share(("meter", tenant.name), read)
 
     def _run(self, script: Script, name: str, **arguments: Any) -> Awaitable[Any]:
         return self._redis.run(script, self._keys.shard("quotas", name), **arguments)
+
+
+def _no_room(limit: int, held: int, wanted: str) -> OverQuota:
+    return OverQuota(
+        f"this tenant may store {limit} bytes and holds {held}, which leaves no room for {wanted}; "
+        "delete threads or store items, or have the quota raised",
+        60,
+    )

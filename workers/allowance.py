@@ -1,0 +1,44 @@
+"""Holding a run that is under way to its tenant's quotas of stored bytes and model tokens."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+from threadwire.protocol.errors import OverQuota
+from threadwire.storage import Storage
+
+# An ordinary answer is shorter, and so is neither checked nor cut short.
+UNCHECKED_BYTES = 256 * 1024
+# A reading needs every shard, and one that is lost must not hold up the runs of the others.
+PATIENCE_SECONDS = 1
+
+
+class Allowance:
+    def __init__(self, storage: Storage, tenant: str, stop: Callable[[OverQuota], None]) -> None:
+        self._storage = storage
+        self._tenant = tenant
+        self._stop = stop
+        self._unchecked = 0
+        self._out_of_tokens: OverQuota | None = None
+
+    async def count(self, size: int, tokens: int) -> None:
+        """Call with what a batch has stored and reported, before the next is sent."""
+        self._unchecked += size
+        if not tokens and self._unchecked < UNCHECKED_BYTES:
+            return
+        quotas = self._storage.quotas
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                tenant = await self._storage.accounts.recent_tenant(self._tenant)
+                if tenant and tokens:
+                    self._out_of_tokens = await quotas.count_tokens(tenant, tokens)
+                if self._unchecked >= UNCHECKED_BYTES:
+                    size, self._unchecked = self._unchecked, 0
+                    if tenant and (refusal := await quotas.count_stored(tenant, size)):
+                        self._stop(refusal)
+
+    def note_model_call(self) -> None:
+        """The call that spends the last token may be the answer, so a run is stopped only at a sign of another."""
+        if self._out_of_tokens:
+            # The caller may be the very task that this cancels.
+            asyncio.get_running_loop().call_soon(self._stop, self._out_of_tokens)
