@@ -1,9 +1,12 @@
 import asyncio
+import functools
 import threading
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Literal
 
 import jsonschema
+import msgspec
 import pydantic
 import pytest
 
@@ -244,3 +247,37 @@ async def test_pydantics_constraints_and_annotated_descriptions_take_effect():
     properties = refund.parameters["properties"]
     assert properties["amount"]["maximum"] == 100
     assert [properties[name]["description"] for name in ("reason", "items")] == ["Why.", "Which."]
+
+
+async def test_a_parameter_may_be_a_pydantic_model_or_something_else():
+    class Place(pydantic.BaseModel):
+        city: str
+
+    @tool
+    def kind(where: Place | str) -> str:
+        return type(where).__name__
+
+    model = ScriptedModel([call("kind", where={"city": "Oslo"}), call("kind", where="home")], "done")
+    step = (await LiteLLMAgent(model, tools=[kind]).invoke("go")).steps[0]
+    assert {message.content for message in step.tool_messages} == {"Place", "str"}
+
+
+def test_what_cannot_be_a_tool_is_explained():
+    def read(file: Path): ...
+
+    def mixed(low: Annotated[int, msgspec.Meta(ge=0)], high: Annotated[int, pydantic.Field(le=9)]): ...
+
+    for function, told in [
+        (functools.partial(read, "notes.txt"), "not from a partial; wrap it in a function"),
+        (read, "tool read cannot take file: pathlib.*Path"),
+        (mixed, "ignores msgspec.Meta"),
+    ]:
+        with pytest.raises(TypeError, match=told):
+            tool(function)
+
+
+def test_events_that_would_mislead_clients_are_refused():
+    with pytest.raises(ValueError, match="cannot name a custom event"):
+        Custom({}, "threadwire.deleted")
+    with pytest.raises(ValueError, match="needs a 'type'"):
+        ContentBlock({"url": "x"})

@@ -3,11 +3,13 @@
 import inspect
 import typing
 from collections.abc import Callable
+from types import NoneType, UnionType
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
 from threadwire.agents.context import Context
+from threadwire.agents.schemas import json_schema
 
 _REQUIRED = inspect.Parameter.empty
 _PYDANTIC_PACKAGES = ("pydantic", "annotated_types")
@@ -35,17 +37,32 @@ def read_signature(
             continue
         texts = (extra for extra in getattr(hint, "__metadata__", ()) if isinstance(extra, str))
         arguments.append(_Argument(name, hint, parameter.default, next(texts, notes.get(name))))
-    # msgspec would pass over pydantic's constraints, and the tool would get what they forbid.
-    needs_pydantic = any(_is_pydantic(one.hint) or _is_pydantic(one.default) for one in arguments)
-    return (_model if needs_pydantic else _struct)(arguments), context_names
+    parts = [part for one in arguments for part in (*_parts(one.hint), one.default)]
+    build = _model if any(map(_needs_pydantic, parts)) else _struct
+    # Each library would pass over the other's constraints, and the tool would get what they forbid.
+    if build is _model and any(isinstance(part, msgspec.Meta) for part in parts):
+        raise TypeError(f"tool {tool_name} is checked by pydantic, which ignores msgspec.Meta; use pydantic.Field")
+    for one in arguments:
+        try:
+            json_schema(build([one]))
+        except (TypeError, RuntimeError) as error:
+            raise TypeError(
+                f"tool {tool_name} cannot take {one.name}: {inspect.formatannotation(one.hint)}, as no JSON Schema "
+                "could be made for it; use a simpler type, such as str, and convert it in the tool"
+            ) from error
+    return build(arguments), context_names
 
 
-def _is_pydantic(part: Any) -> bool:
-    """Whether it is, or as a hint holds, a `Field`, a constraint or a validator."""
-    package = type(part).__module__.partition(".")[0]
-    return (package in _PYDANTIC_PACKAGES and not isinstance(part, type)) or any(
-        map(_is_pydantic, typing.get_args(part))
-    )
+def _parts(hint: Any) -> list[Any]:
+    return [hint, *(part for inner in typing.get_args(hint) for part in _parts(inner))]
+
+
+def _needs_pydantic(part: Any) -> bool:
+    """Whether it is a `Field`, a constraint, a validator, or a union that only pydantic can tell apart."""
+    if typing.get_origin(part) in (typing.Union, UnionType):
+        members = [member for member in typing.get_args(part) if member is not NoneType]
+        return len(members) > 1 and any(hasattr(member, "model_json_schema") for member in members)
+    return type(part).__module__.partition(".")[0] in _PYDANTIC_PACKAGES and not isinstance(part, type)
 
 
 def _struct(arguments: list[_Argument]) -> type[Any]:

@@ -28,6 +28,10 @@ class ContentBlock:
 
     block: dict[str, Any]
 
+    def __post_init__(self) -> None:
+        if "type" not in self.block:
+            raise ValueError("a content block needs a 'type', such as 'image'")
+
 
 @dataclass(slots=True)
 class ToolCallDelta:
@@ -94,6 +98,13 @@ class Custom:
 
     payload: Any
     name: str | None = None
+
+    def __post_init__(self) -> None:
+        # Clients act on the gateway's own notices, so one of those names could end a turn that is still running.
+        if self.name is not None and (not isinstance(self.name, str) or self.name.startswith("threadwire.")):
+            raise ValueError(
+                f"{self.name!r} cannot name a custom event: use text that does not begin with 'threadwire.'"
+            )
 
 
 @dataclass(slots=True)

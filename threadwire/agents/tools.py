@@ -62,6 +62,11 @@ class FunctionTool(Tool):
     ) -> None:
         import docstring_parser  # Here, because every process imports this module and few define tools.
 
+        if not hasattr(function, "__name__"):
+            raise TypeError(
+                f"a tool is made from a function or a method, not from a {type(function).__name__}; "
+                "wrap it in a function whose parameters are those for the model"
+            )
         name = name or function.__name__
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError(f"tool {name} must return its result; stream progress with ctx.output()")
