@@ -38,6 +38,10 @@ WHOLE = {
         '<table><thead><tr><th class="left">a</th><th class="right">b</th></tr></thead>'
         '<tbody><tr><td class="left">c|d</td><td class="right"><code>e</code></td></tr></tbody></table>'
     ),
+    "|a|\n|-|\n|`b | c`|d|": (
+        '<table><thead><tr><th class="left">a</th></tr></thead>'
+        '<tbody><tr><td class="left"><code>b | c</code></td><td class="left">d</td></tr></tbody></table>'
+    ),
 }
 HALF = {
     "a **b": "<p>a <strong>b</strong></p>",

@@ -98,9 +98,7 @@ function table(lines, at) {
   /** @param {string} line @param {string} tag */
   const row = (line, tag) => ({
     tag: "tr",
-    children: cells(line)
-      .slice(0, alignments.length)
-      .map((inline, column) => ({ tag, attributes: { class: alignments[column] }, inline })),
+    children: cells(line).map((inline, at) => ({ tag, attributes: { class: alignments[at] ?? "left" }, inline })),
   });
   const end = findLine(lines, at + 2, (line) => !line.includes("|"));
   const head = { tag: "thead", children: [row(lines[at], "th")] };
@@ -119,9 +117,10 @@ function columnsAt(lines, at) {
   });
 }
 
-/** @param {string} line */
+/** Models seldom escape a bar within code, as in `str | None`. @param {string} line */
 function cells(line) {
-  const inner = line.trim().replace(/^\||(?<!\\)\|$/g, "");
+  const escaped = line.trim().replace(/`[^`]*`/g, (span) => span.replace(/(?<!\\)\|/g, "\\|"));
+  const inner = escaped.replace(/^\||(?<!\\)\|$/g, "");
   return inner.split(/(?<!\\)\|/).map((cell) => cell.trim().replaceAll("\\|", "|"));
 }
 
