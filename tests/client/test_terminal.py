@@ -1,4 +1,4 @@
-"""`threadwire chat` and `threadwire tail`, through pipes and on a terminal."""
+"""`threadwire chat`, `tail` and the commands that prompt, through pipes and on a terminal."""
 
 import contextlib
 import json
@@ -66,10 +66,11 @@ class Terminal:
 
 
 @contextlib.contextmanager
-def on_a_terminal(stack, *options):
+def on_a_terminal(stack, *options, command=None):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (40, 120))
-    command = [sys.executable, "-c", TAKE_THE_TERMINAL, *THREADWIRE, "chat", "--url", stack.url, *options]
+    arguments = command or ["chat", "--url", stack.url, *options]
+    command = [sys.executable, "-c", TAKE_THE_TERMINAL, *THREADWIRE, *arguments]
     env = environment({"TERM": "xterm", "COLUMNS": "120", "LINES": "40"})
     with subprocess.Popen(command, stdin=theirs, env=env) as process:
         os.close(theirs)
@@ -120,6 +121,22 @@ def test_text_is_neither_escape_codes_nor_markup(stack):
     with on_a_terminal(stack, "--thread", thread_id) as terminal:
         terminal.expect(f"> say {HOSTILE_SHOWN}")
         terminal.expect(HOSTILE_SHOWN)
+
+
+def test_text_beyond_the_locales_encoding_is_escaped(stack):
+    thread_id = str(uuid.uuid4())
+    chat(stack, "say 日; ask why?\n", "--thread", thread_id)
+    options = ("--url", stack.url, "--thread", thread_id)
+    assert stack.cli("chat", *options, input="", env={"PYTHONIOENCODING": "ascii"}).stdout == "\\u65e5 \n"
+
+
+@pytest.mark.parametrize(("key", "status"), [("\x03", 130), ("\x04", 1)])
+def test_ctrl_c_and_ctrl_d_end_the_question_before_a_deletion(stack, key, status):
+    with on_a_terminal(stack, command=["tenants", "delete", "default", "--redis-url", stack.redis_url]) as terminal:
+        terminal.expect("Type its name to go on: ")
+        terminal.type(key)
+        assert terminal.process.wait(TIMEOUT) == status
+        terminal.expect("nothing was deleted" if status == 1 else "^C")
 
 
 def test_ctrl_c_stops_the_run_and_ctrl_d_leaves(stack):

@@ -6,11 +6,13 @@ import signal
 import sys
 import termios
 from collections.abc import Coroutine
+from functools import partial
 from typing import Any
 
 from threadwire.cli.screen import Screen
+from threadwire.cli.terminal import read_line
 from threadwire.client import Chat, Client, Question, RunFailed, ThreadwireError, Turn, Unauthenticated
-from threadwire.protocol.errors import InvalidArgument, NoSuchThread, SetupError
+from threadwire.protocol.errors import NoSuchThread, SetupError
 
 RECALLED_MESSAGES = 6
 
@@ -142,18 +144,7 @@ class Dialogue:
         return False if said.lower() in ("", "n", "no") else {"decision": "deny", "reason": said}
 
     async def _read(self, prompt: str) -> str:
-        """Blocks the event loop, which has nothing to do meanwhile. Raises EOFError and KeyboardInterrupt."""
-        handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-        try:
-            line = self._screen.read(prompt) if self._interactive else input()
-            line.encode()  # Python reads what it cannot decode as surrogates, which JSON cannot carry.
-        except UnicodeError:
-            raise InvalidArgument(f"the input is not {sys.stdin.encoding} text") from None
-        finally:
-            signal.signal(signal.SIGINT, handler)
-            # The loop's clock stood still, and a time limit counted from it would already have passed.
-            await asyncio.sleep(0)
-        return line.removeprefix("\ufeff").strip()
+        return await read_line(partial(self._screen.read, prompt) if self._interactive else input)
 
 
 async def _answer(turn: Turn, answers: list[tuple[Question, Any]]) -> Turn:

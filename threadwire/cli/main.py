@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import importlib.util
+import io
 import os
 import sys
 from collections.abc import Coroutine
@@ -25,6 +26,9 @@ COMMANDS = {
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A model's text may be beyond the locale's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     execute(_dispatch(sys.argv[1:]))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any
 
+from threadwire.cli.terminal import harmless
 from threadwire.protocol.codec import encode
 
 
@@ -45,4 +46,4 @@ def show_progress(done: str, unit: str, total: int | None = None) -> Iterator[Ca
 def _show(cell: Any) -> str:
     if isinstance(cell, datetime):
         return f"{cell:%Y-%m-%d %H:%M}Z"
-    return "-" if cell is None else str(cell)
+    return "-" if cell is None else harmless(str(cell))

@@ -10,7 +10,7 @@ from rich.segment import ControlType
 from rich.status import Status
 from rich.text import Text
 
-from threadwire.cli.remote import harmless
+from threadwire.cli.terminal import harmless
 from threadwire.client import Call, Question, Reply, Turn, TurnEvent, events
 from threadwire.protocol.codec import encode
 

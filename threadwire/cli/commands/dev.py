@@ -82,9 +82,10 @@ def _announce(settings: Settings, agents: list[str]) -> None:
     url = f"http://{HOST}:{settings.port}"
     body = json.dumps({"messages": [{"role": "user", "content": "Hello"}]})
     print(
-        f"\nThreadwire is ready at {url}\n"
+        f"\nThreadwire is ready at {url} (open it for the console)\n"
         f"  Agents  {', '.join(agents)}\n"
         f"  Data    {settings.data_dir}\n"
+        f"  Chat    threadwire chat --url {url}\n"
         f"  Try     curl {url}/runs/wait --json {shlex.quote(body)}\n",
         flush=True,
     )

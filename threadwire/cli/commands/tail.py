@@ -6,7 +6,8 @@ import time
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
-from threadwire.cli.remote import add_gateway_arguments, harmless, open_client
+from threadwire.cli.remote import add_gateway_arguments, open_client
+from threadwire.cli.terminal import harmless
 from threadwire.protocol.codec import encode
 from threadwire.protocol.errors import InvalidArgument, NoSuchThread
 from threadwire.protocol.filters import CHANNELS

@@ -12,6 +12,7 @@ from typing import IO, TYPE_CHECKING, Any
 from threadwire.cli.options import add_settings, read_operator_settings
 from threadwire.cli.output import print_json, print_table, show_progress
 from threadwire.cli.quantities import amount, duration
+from threadwire.cli.terminal import read_line
 from threadwire.protocol.codec import convert, encode
 from threadwire.protocol.errors import SetupError
 from threadwire.protocol.tenants import MAX_USAGE_DAYS, Tenant, TenantChange
@@ -151,10 +152,18 @@ async def _delete(storage: "Storage", args: argparse.Namespace) -> None:
     await storage.accounts.get_tenant(args.name)
     threads = await storage.tenant(Scope(args.name)).threads.search().count()
     question = f"This deletes {args.name!r} and its {threads:,} threads for good. Type its name to go on: "
-    if not args.yes and not (sys.stdin.isatty() and input(question).strip() == args.name):
+    if not args.yes and not (sys.stdin.isatty() and await _ask(question) == args.name):
         raise SetupError("nothing was deleted; type the tenant's name when asked, or pass --yes")
     with show_progress("Deleted", "threads", threads) as advance:
         await delete_tenant(storage, args.name, advance)
+
+
+async def _ask(question: str) -> str:
+    try:
+        return await read_line(lambda: input(question))
+    except EOFError:
+        print()
+        return ""
 
 
 @contextlib.contextmanager
@@ -162,7 +171,8 @@ def _writing(name: str) -> Iterator[IO[bytes]]:
     """A file that only its owner can read, and that replaces an earlier one only once it is whole."""
     path = Path(name).expanduser()
     if name == "-":
-        yield sys.stdout.buffer
+        with _explaining("standard output"), open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+            yield stdout
     elif path.exists() and not path.is_file():
         with _explaining(name), path.open("wb") as device:
             yield device
