@@ -72,8 +72,6 @@ async def fire(storage: Storage, due: DueCron) -> None:
 
 async def _start_run(storage: Storage, data: TenantStorage, cron: Cron) -> None:
     spec = (await data.assistants.get(cron.assistant_id)).configure(cron.spec) if cron.assistant_id else cron.spec
-    if cron.thread_id and (await data.threads.get(cron.thread_id)).generation != cron.thread_generation:
-        raise NoSuchThread(cron.thread_id)
     tenant = await storage.accounts.get_tenant(data.scope.tenant)
     if tenant.suspended:
         raise PermissionDenied("this tenant is suspended")
@@ -81,7 +79,13 @@ async def _start_run(storage: Storage, data: TenantStorage, cron: Cron) -> None:
         raise NoSuchAgent(spec.agent_id)
     once = Idempotency(f"cron {cron.id} {cron.due_at}", None)
     async with storage.quotas.storing(tenant, len(encode(spec))), storage.quotas.starting_run(tenant):
-        await data.runs.start(cron.thread_id, spec, create_thread=cron.thread_id is None, idempotency=once)
+        await data.runs.start(
+            cron.thread_id,
+            spec,
+            create_thread=cron.thread_id is None,
+            idempotency=once,
+            generation=cron.thread_generation or None,
+        )
 
 
 async def _try_firing(storage: Storage, due: DueCron) -> None:

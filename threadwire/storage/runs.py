@@ -55,8 +55,12 @@ class Runs:
         create_thread: bool,
         idempotency: Idempotency | None = None,
         awaited: bool = False,
+        generation: str | None = None,
     ) -> RunRecord:
-        """Accept a run, on a new thread if none is named. `awaited` marks it until `EventLog.mark_watched`."""
+        """Accept a run, on a new thread if none is named. A thread of another `generation` counts as missing.
+
+        `awaited` marks the run until `EventLog.mark_watched`.
+        """
         thread_id, run_id = await self._choose_ids(thread_id, idempotency)
         if trace := tracing.carrier():
             spec = msgspec.structs.replace(spec, trace=trace)
@@ -84,6 +88,7 @@ class Runs:
                 webhook=spec.webhook is not None,
                 quiet=spec.edit is not None,
                 awaited=awaited,
+                only_generation=generation,
                 remember_seconds=IDEMPOTENCY_SECONDS if idempotency else None,
             )
         if accepted.startswith(b'{"unlabelled"'):

@@ -14,6 +14,7 @@ local accepted_key = PREFIX .. args.tenant .. ':accepted:' .. args.run_id
 if args.remember_seconds and redis.call('EXISTS', accepted_key) == 1 then refuse('gone') end
 
 local thread = open_or_clear_thread(args.create_thread)
+if args.only_generation and thread.generation ~= args.only_generation then refuse('no_thread') end
 local queue = PREFIX .. args.tenant .. ':thread:' .. args.thread_id .. ':queue'
 local preempts = args.strategy == 'interrupt' or args.strategy == 'rollback'
 for _, id in ipairs(args.answers) do
