@@ -8,11 +8,11 @@ import msgspec
 
 from threadwire.protocol.codec import encode
 from threadwire.protocol.events import Batch, Event, Namespace
-from threadwire.protocol.filters import Filter
 from threadwire.protocol.runs import RunSpec
 
 if TYPE_CHECKING:
     from gateway.caller import Caller
+    from gateway.streaming.watcher import Watcher
 
 
 class Dialect:
@@ -26,7 +26,9 @@ class Dialect:
     respell_message: Callable[[bytes], bytes] | None = None
     """From a stored message to this dialect's, where they differ."""
     awaits_runs = False
-    """Whether a client that starts a run will then open a stream that `watches_for_endings`."""
+    """Whether a run that its clients start is marked until they come to watch it."""
+    watcher: "type[Watcher] | None" = None
+    """What serves a connection's subscriptions, if its clients need more than a plain `Watcher`."""
 
     def __init__(self) -> None:
         self._surroundings = functools.lru_cache(4096)(self._surroundings_of)
@@ -40,10 +42,6 @@ class Dialect:
 
     def event_id(self, batch: Batch, seq: int, event: Event) -> bytes:
         return b"%d-%b" % (seq, batch.nonce.encode())
-
-    def watches_for_endings(self, wanted: Filter) -> bool:
-        """Whether this subscriber would take any replayed terminal event for the end of its own run."""
-        return False
 
     async def prepare_run(self, caller: "Caller", spec: RunSpec) -> RunSpec:
         """Resolve whatever this dialect lets a client name in place of an agent."""

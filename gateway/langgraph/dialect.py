@@ -8,16 +8,15 @@ import msgspec
 from gateway.caller import Caller
 from gateway.dialect import Dialect
 from gateway.langgraph.catalog import resolve_assistant
+from gateway.langgraph.handles import HandleWatcher
 from gateway.langgraph.messages import respell_message, to_langchain
 from threadwire.protocol.codec import decode, encode
 from threadwire.protocol.commands import snake_case
 from threadwire.protocol.events import Batch, Event
-from threadwire.protocol.filters import Filter
 from threadwire.protocol.runs import RunSpec
 
 JS_SUBSCRIBING_SECONDS = 0.25
 
-_ENDINGS = Filter(("lifecycle", "input"))
 _snake_case = functools.lru_cache(256)(snake_case)
 
 
@@ -75,12 +74,8 @@ class LangGraphDialect(Dialect):
 
 
 class PythonSdkDialect(LangGraphDialect):
-    """The Python SDK opens a watcher as soon as it has a thread's id, and takes the first ending it sees as its own."""
-
     variant = "python"
-
-    def watches_for_endings(self, wanted: Filter) -> bool:
-        return wanted == _ENDINGS
+    watcher = HandleWatcher
 
     def _respell_fields(self, event: Event, data: dict[str, Any]) -> dict[str, Any]:
         # It would wait for ever on a run that was cancelled, since it takes `interrupted` to mean paused.
@@ -90,7 +85,7 @@ class PythonSdkDialect(LangGraphDialect):
 
 
 class PythonHandleDialect(PythonSdkDialect):
-    """That SDK's commands. Unlike its REST calls, they come from a handle that has such a watcher."""
+    """That SDK's commands. Unlike its REST calls, they come from a handle that has a watcher."""
 
     awaits_runs = True
 

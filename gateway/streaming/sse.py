@@ -10,7 +10,7 @@ from gateway.caller import Caller
 from gateway.operations.runs import cancel_if_abandoned
 from gateway.streaming.delivery import Presenter, SsePresenter
 from gateway.streaming.outlet import Outlet
-from gateway.streaming.watcher import Watcher
+from gateway.streaming.watcher import Watcher, watch
 from threadwire.protocol.events import Batch, Cursor
 from threadwire.protocol.filters import Filter
 from threadwire.protocol.runs import RunRecord
@@ -53,7 +53,7 @@ class EventStream(Response):
             outlet.write(self._greeting)
 
         async with services.gate.hold(self._caller.admission, outlet):
-            watcher = Watcher(services.hub, self._caller.data, self._thread_id, outlet, self._presenter, self.run_id)
+            watcher = watch(self._caller, self._thread_id, outlet, self._presenter, self.run_id)
             streaming = asyncio.create_task(self._stream(watcher, begin))
             try:
                 while not await outlet.outlast(streaming, services.settings.heartbeat_seconds):

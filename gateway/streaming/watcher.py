@@ -9,24 +9,21 @@ import contextlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 
+from gateway.caller import Caller
 from gateway.streaming.delivery import Audience, Delivery, Presenter
 from gateway.streaming.feed import Feed, Stretch
-from gateway.streaming.hub import Hub
 from gateway.streaming.outlet import Outlet
 from gateway.streaming.replay import Opening, made_up_batch, plan_gap, plan_opening
 from threadwire.protocol.commands import MAX_SUBSCRIPTIONS
-from threadwire.protocol.errors import InvalidArgument, NoSuchSubscription, NoSuchThread, Unavailable
+from threadwire.protocol.errors import InvalidArgument, NoSuchSubscription, NoSuchThread
 from threadwire.protocol.events import Batch, Cursor, Event
 from threadwire.protocol.filters import Filter
-from threadwire.storage import TenantStorage
 from threadwire.storage.log import Page
 from threadwire.storage.states import decode_checkpoint
 
 logger = logging.getLogger(__name__)
 
 WRITE_BYTES = 64 * 1024
-# A client that watches for endings stops reading its other connection at a question, so that one needs a head start.
-HEAD_START_SECONDS = 0.1
 BEGINNING = Cursor(0, "")
 
 Acknowledge = Callable[[Opening, Page, int | None], Awaitable[None]]
@@ -35,19 +32,13 @@ Acknowledge = Callable[[Opening, Page, int | None], Awaitable[None]]
 
 class Watcher:
     def __init__(
-        self,
-        hub: Hub,
-        data: TenantStorage,
-        thread_id: str,
-        outlet: Outlet,
-        presenter: Presenter,
-        run_id: str | None = None,
+        self, caller: Caller, thread_id: str, outlet: Outlet, presenter: Presenter, run_id: str | None = None
     ) -> None:
         self.position = BEGINNING
         self.on_progress: Callable[[Batch], None] | None = None
         """Told of each batch that the watcher has passed, and of each gap."""
-        self.feed: Feed = hub.join(data, thread_id, self)
-        self._hub = hub
+        self._hub = caller.services.hub
+        self.feed: Feed = self._hub.join(caller.data, thread_id, self)
         self._outlet = outlet
         self._presenter = presenter
         self._run_id = run_id
@@ -56,7 +47,6 @@ class Watcher:
         self._turn = asyncio.Lock()
         self._busy = 0
         self._behind = False
-        self._watches_for_endings = False
         self._deletion: Delivery | None = None
         self._catching_up: asyncio.Task[None] | None = None
 
@@ -79,10 +69,6 @@ class Watcher:
                 self.position = await self._send_log(self._audience, self.position, until=page.head)
             else:
                 self.position, self._deletion = page.end, None
-            if not cursor and any(map(self._presenter.dialect.watches_for_endings, filters.values())):
-                # Such a client hears of a run that is over only if it started that run and has heard nothing yet.
-                replay = page.active or page.awaited or bool(page.interrupts)
-                self.on_progress, self._watches_for_endings = self._report_watching, True
             opening = plan_opening(page, cursor) if replay else Opening(page.end)
             audience = Audience(self._presenter, filters.values(), self._run_id)
             at_hand = Stretch.of(page) if replay and not opening.missed else None
@@ -117,7 +103,6 @@ class Watcher:
             batch.first == self.position.seq + 1
             and batch.previous_nonce == self.position.nonce
             and self._outlet.writable
-            and not (self._watches_for_endings and _asks(batch))
             and not delivery.needs_expanding(self._audience)
         ):
             self._outlet.write(delivery.render(self._audience))
@@ -189,16 +174,15 @@ class Watcher:
             for delivery in deliveries:
                 if not delivery.batch.continues(cursor) or (until is not None and cursor.seq >= until):
                     break
-                await self._send(audience, delivery, cursor.seq, states_from)
+                await self.send(audience, delivery, cursor.seq, states_from)
                 cursor = delivery.end
             if cursor.seq >= page.head:
                 return page.end
         return cursor
 
-    async def _send(self, audience: Audience, delivery: Delivery, after: int = 0, states_from: int = 0) -> None:
+    async def send(self, audience: Audience, delivery: Delivery, after: int = 0, states_from: int = 0) -> None:
+        """Write a batch that `offer` did not."""
         batch = delivery.batch
-        if self._watches_for_endings and _asks(batch):
-            await asyncio.sleep(HEAD_START_SECONDS)
         if after < batch.first and not delivery.needs_expanding(audience):
             await self._write(delivery.render(audience))
         else:
@@ -260,17 +244,9 @@ class Watcher:
         replayed = sum(1 for batch in page.batches for _ in audience.select(batch, start, opening.states_from))
         return replayed + len(_told(audience, opening))
 
-    def _report_watching(self, batch: Batch) -> None:
-        async def report() -> None:
-            with contextlib.suppress(Unavailable):
-                await self.feed.log.mark_watched(batch.run_id)
 
-        if any(event.channel == "lifecycle" and not event.namespace for event in batch.events or ()):
-            self._reporting = asyncio.create_task(report())
-
-
-def _asks(batch: Batch) -> bool:
-    return bool(batch.ended_runs) and any(event.channel == "input" for event in batch.events or ())
+def watch(caller: Caller, thread_id: str, outlet: Outlet, presenter: Presenter, run_id: str | None = None) -> Watcher:
+    return (presenter.dialect.watcher or Watcher)(caller, thread_id, outlet, presenter, run_id)
 
 
 def _told(audience: Audience, opening: Opening) -> list[Event]:

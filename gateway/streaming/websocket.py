@@ -15,7 +15,7 @@ from gateway.dialect import Dialect
 from gateway.streaming.delivery import WebSocketPresenter
 from gateway.streaming.outlet import Outlet, text_frame
 from gateway.streaming.replay import Opening
-from gateway.streaming.watcher import Acknowledge, Watcher
+from gateway.streaming.watcher import Acknowledge, Watcher, watch
 from threadwire.protocol.codec import parse
 from threadwire.protocol.commands import Command, Reconnect, Subscribe, Unsubscribe, read_params
 from threadwire.protocol.errors import OverQuota, ThreadwireError, Unavailable
@@ -155,8 +155,7 @@ class ThreadSocket:
 
     def _get_watcher(self) -> Watcher:
         if not self._watcher:
-            caller, presenter = self._caller, WebSocketPresenter(self._caller.dialect)
-            self._watcher = Watcher(caller.services.hub, caller.data, self._thread_id, self._outlet, presenter)
+            self._watcher = watch(self._caller, self._thread_id, self._outlet, WebSocketPresenter(self._caller.dialect))
         return self._watcher
 
     def _send(self, reply: bytes) -> None:

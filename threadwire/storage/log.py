@@ -30,7 +30,8 @@ class Page(msgspec.Struct, kw_only=True):
     values_seq: int = 0
     """The event that announced the current state."""
     ended_seq: int = 0
-    awaited: bool = False
+    awaited_ms: int | None = None
+    """How long ago the newest run became active, if the client that started it has yet to come and watch."""
     checkpoint: Checkpoint | None = None
     lifecycle: dict[str, str] | None = None
     interrupts: list[Interrupt] = []

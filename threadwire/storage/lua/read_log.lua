@@ -27,7 +27,7 @@ if args.with_state then
   local _, interrupts = pending_interrupts(thread)
   page.timestamp, page.run_id, page.agent_id, page.run_from = NOW, thread.run, thread.agent, thread.run_from
   page.values_seq, page.ended_seq = thread.values_seq, thread.ended_seq
-  page.awaited = thread.awaited ~= nil and NOW < thread.updated + AWAITED_MS
+  if thread.awaited and NOW < thread.updated + AWAITED_MS then page.awaited_ms = NOW - thread.awaited end
   spliced.checkpoint, spliced.lifecycle = current_checkpoint(thread), thread.lifecycle
   spliced.interrupts = json_array(interrupts)
 end

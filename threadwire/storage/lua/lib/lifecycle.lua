@@ -18,7 +18,7 @@ local function activate(thread, run)
     active = run.id, agent = run.agent, base = thread.checkpoint, base_terms = read_field(thread, 'value_terms'),
     base_count = redis.call('LLEN', thread.key .. ':history'),
   })
-  if not run.quiet then update(thread, {run = run.id, run_from = thread.head, awaited = run.awaited or false}) end
+  if not run.quiet then update(thread, {run = run.id, run_from = thread.head, awaited = run.awaited and NOW or false}) end
   if run.after_seq ~= thread.head then update(run, {after_seq = thread.head}) end
   -- Any other input leaves the pending questions behind, unanswered.
   if not run.resumes then
