@@ -11,8 +11,12 @@ from threadwire.protocol.events import Event, Namespace
 Source = Literal["input", "loop", "update", "fork"]
 
 
-class Checkpoint(msgspec.Struct, omit_defaults=True, kw_only=True):
+class Checkpoint(msgspec.Struct, array_like=True, omit_defaults=True, kw_only=True):
+    """An array, since a thread keeps several a turn and names would outweigh them. Lua knows its first two fields."""
+
     id: str
+    created_at: int = 0
+    """Milliseconds by Redis's clock, which also stamps events. Storage sets it."""
     parent_id: str | None = None
     step: int
     source: Source
@@ -27,8 +31,6 @@ class Checkpoint(msgspec.Struct, omit_defaults=True, kw_only=True):
     """A graph's nodes that run next."""
     tasks: list[dict[str, Any]] = []
     metadata: dict[str, Any] = {}
-    created_at: int = 0
-    """Milliseconds by Redis's clock, which also stamps events. Storage sets it."""
 
 
 class State(msgspec.Struct):

@@ -39,13 +39,11 @@ class StateReader:
     async def read(self, checkpoint: Checkpoint | None) -> State:
         if not checkpoint:
             return State()
-        positions = _positions(checkpoint)
-        await self._fetch("messages", self._messages, positions)
+        messages = None if checkpoint.spans is None else await self._read_messages(_positions(checkpoint))
         # Unlike messages, a value that has been replaced seldom comes back.
         values = {at: self._values[at] for at in checkpoint.positions.values() if at in self._values}
         await self._fetch("values", values, checkpoint.positions.values())
         self._values = values
-        messages = None if checkpoint.spans is None else list(map(self._messages.__getitem__, positions))
         return State(checkpoint, messages, {key: values[at] for key, at in checkpoint.positions.items()})
 
     async def expand(self, data: bytes) -> bytes:
@@ -53,9 +51,12 @@ class StateReader:
         parts = data.split(REFERENCE_MARK)
         for index in range(1, len(parts), 2):
             positions = [position for start, stop in decode(parts[index]) for position in range(start, stop)]
-            await self._fetch("messages", self._messages, positions)
-            parts[index] = b",".join(map(self._messages.__getitem__, positions))
+            parts[index] = b",".join(await self._read_messages(positions))
         return b"".join(parts)
+
+    async def _read_messages(self, positions: list[int]) -> list[bytes]:
+        await self._fetch("messages", self._messages, positions)
+        return list(map(self._messages.__getitem__, positions))
 
     async def _fetch(self, pool: str, known: dict[int, bytes], positions: Iterable[int]) -> None:
         if missing := sorted(set(positions).difference(known)):

@@ -7,11 +7,11 @@ local REPLY_BYTES, REPLY_CHECKPOINTS = 2 ^ 20, 500
 
 local thread = require_thread()
 
-local function read_checkpoint(id)
-  return redis.call('HGET', thread.key .. ':checkpoints', id) or refuse('no_checkpoint')
+local function require_checkpoint(id)
+  return read_checkpoint(thread, id) or refuse('no_checkpoint')
 end
 
-if args.checkpoint_id then return {thread.generation, read_checkpoint(args.checkpoint_id)} end
+if args.checkpoint_id then return {thread.generation, require_checkpoint(args.checkpoint_id)} end
 
 local history = thread.key .. ':history'
 local stop = redis.call('LLEN', history)
@@ -20,7 +20,7 @@ local start = math.max(stop - math.min(args.limit, REPLY_CHECKPOINTS), 0)
 local ids = start < stop and redis.call('LRANGE', history, start, stop - 1) or {}
 local checkpoints, size = {}, 0
 while #ids > 0 and size < REPLY_BYTES do
-  checkpoints[#checkpoints + 1] = read_checkpoint(table.remove(ids))
+  checkpoints[#checkpoints + 1] = require_checkpoint(table.remove(ids))
   size = size + #checkpoints[#checkpoints]
 end
 return {stop - #checkpoints, unpack(checkpoints)}

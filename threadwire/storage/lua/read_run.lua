@@ -4,7 +4,4 @@
 
 local run, thread = require_run()
 if not args.with_checkpoint then return {describe_run(run)} end
-return {
-  thread.id, thread.generation,
-  run.checkpoint and redis.call('HGET', thread.key .. ':checkpoints', run.checkpoint),
-}
+return {thread.id, thread.generation, read_checkpoint(thread, run.checkpoint)}

@@ -37,7 +37,8 @@ end
 local function write_state(thread)
   local bytes = extend_pool(thread, 'messages', args.messages) + extend_pool(thread, 'values', args.values)
   for i, id in ipairs(args.checkpoint_ids) do
-    local checkpoint = with_field(args.checkpoints[i], 'created_at', NOW)
+    -- It comes as `["<id>",0,...`, and `read_checkpoint` puts the id back.
+    local checkpoint = NOW .. string.sub(args.checkpoints[i], #id + 6)
     if redis.call('HSETNX', thread.key .. ':checkpoints', id, checkpoint) == 0 then
       -- A graph saves a checkpoint again when it stops at it or goes on from it.
       local old = redis.call('HGET', thread.key .. ':checkpoints', id)
@@ -71,6 +72,6 @@ local function roll_back(thread)
   replace_terms(thread, 'value_terms', read_field(thread, 'base_terms') or '')
   update(thread, {checkpoint = thread.base or false, values_seq = false})
   if not thread.base then
-    update(thread, {values_seq = emit_root(thread, 'values', '{"id":"","step":-1,"source":"input"}')})
+    update(thread, {values_seq = emit_root(thread, 'values', '["",0,null,-1,"input"]')})
   end
 end

@@ -109,8 +109,14 @@ local function settle_log(thread)
   end
 end
 
+-- A `Checkpoint`.
+local function read_checkpoint(thread, id)
+  local stored = id and redis.call('HGET', thread.key .. ':checkpoints', id)
+  return stored and '["' .. id .. '",' .. stored
+end
+
 local function current_checkpoint(thread)
-  return thread.checkpoint and redis.call('HGET', thread.key .. ':checkpoints', thread.checkpoint)
+  return read_checkpoint(thread, thread.checkpoint)
 end
 
 -- `interrupts` holds the questions; `answers` holds, for some, the run that has taken it.
