@@ -35,7 +35,7 @@ def pick_dialect(connection: HTTPConnection, sent: Any) -> Dialect:
     on_socket = connection.scope["type"] == "websocket"
     named = client.startswith("langgraph-sdk-py")
     # The Python SDK goes by its libraries' names on a socket, and on an HTTP client that its user made.
-    sdk = PYTHON_SDK if named or client.startswith("Python/" if on_socket else "python-httpx") else DIALECT
+    sdk = PYTHON_SDK if named or (" websockets/" if on_socket else "python-httpx") in client else DIALECT
     marked = named or path.startswith(PREFIX + "/") or path.endswith("/stream/events")
     fields = sent if isinstance(sent, dict) else {}
 
