@@ -1,13 +1,13 @@
 """How the wire is spelt. `Dialect` itself is Agent Protocol as specified; another dialect overrides what differs."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from threadwire.protocol.codec import encode
-from threadwire.protocol.events import Batch, Event, Namespace
+from threadwire.protocol.events import TEXT_SLOT, Batch, Event, Namespace
 from threadwire.protocol.runs import RunSpec
 
 if TYPE_CHECKING:
@@ -40,8 +40,9 @@ class Dialect:
     def respell_data(self, event: Event) -> bytes | msgspec.Raw:
         return event.data
 
-    def event_id(self, batch: Batch, seq: int, event: Event) -> bytes:
-        return b"%d-%b" % (seq, batch.nonce.encode())
+    def event_ids(self, batch: Batch, first: int, event: Event) -> list[bytes]:
+        nonce = batch.nonce.encode()
+        return [b"%d-%b" % (seq, nonce) for seq in range(first, first + event.count)]
 
     async def prepare_run(self, caller: "Caller", spec: RunSpec) -> RunSpec:
         """Resolve whatever this dialect lets a client name in place of an agent."""
@@ -51,18 +52,25 @@ class Dialect:
         """What a route's handler returned, before it is encoded."""
         return reply
 
-    def envelope(self, batch: Batch, seq: int, event: Event, event_id: bytes) -> bytes:
-        """An event as JSON. One that was made up for a single reader has no id and no `seq`."""
-        data: Any = event.data if event.verbatim else self.respell_data(event)
+    def envelopes(self, batch: Batch, first: int, event: Event, event_ids: list[bytes]) -> list[bytes]:
+        """An entry's events as JSON. One that was made up for a single reader has no id and no `seq`."""
+        data = event.data if event.verbatim else self.respell_data(event)
         before, after = self._surroundings(event.channel, event.namespace, event.node, event.message_id)
-        if event.message_id:
-            data = bytes(data)[:-1]
+        before = b'%b%d,"data":' % (before, batch.timestamp)
+        parts: Sequence[Any] = [data]
+        if event.pieces:
+            before, parts, after = before + bytes(data).removesuffix(TEXT_SLOT), event.pieces, b"}" + after
+        elif event.message_id:
+            parts = [bytes(data)[:-1]]
         elif event.channel == "lifecycle":
             before = b'"%b":"%b",%b' % (self.run_id_key, batch.run_id.encode(), before)
-        if not seq:
-            return b'{"type":"event",%b%d,"data":%b%b' % (before, batch.timestamp, data, after)
-        fields = (self.event_id_key, event_id, seq, before, batch.timestamp, data, after)
-        return b'{"type":"event","%b":"%b","seq":%d,%b%d,"data":%b%b' % fields
+        if not first:
+            return [b'{"type":"event",%b%b%b' % (before, parts[0], after)]
+        key = self.event_id_key
+        return [
+            b'{"type":"event","%b":"%b","seq":%d,%b%b%b' % (key, event_ids[index], first + index, before, part, after)
+            for index, part in enumerate(parts)
+        ]
 
     def _surroundings_of(self, channel: str, namespace: Namespace, node: str, message_id: str) -> tuple[bytes, bytes]:
         """The JSON before an event's timestamp and after its data, which a whole message's tokens share."""

@@ -17,6 +17,9 @@ _VOID = msgspec.Raw(encode({"event": "error", "code": "abandoned", "message": "t
 class MessageStream:
     """One message, as content blocks that never interleave."""
 
+    _delta: Event
+    """What the tokens of the open block have in common."""
+
     def __init__(
         self,
         attempt: Attempt,
@@ -31,6 +34,7 @@ class MessageStream:
         """Whether it is void, even when finished, if the attempt ends before `confirm`."""
         self._attempt = attempt
         self._emit = attempt.emit
+        self._add_piece = attempt.outbox.add_piece
         self._id = message_id
         self._namespace = namespace
         self._node = node
@@ -38,7 +42,6 @@ class MessageStream:
         self._index = -1
         self._kind = ""
         self._parts: list[str] = []
-        self._delta_template = b""
         self._call: _StreamedCall | None = None
         self._waiting_calls: dict[str, _StreamedCall] = {}
         self._finished_calls: set[str] = set()
@@ -50,11 +53,10 @@ class MessageStream:
         """The next piece of text, or with `kind="reasoning"` of reasoning."""
         if kind != self._kind:
             self._start_block(kind, {"type": kind, kind: ""})
-            head = encode({"event": "content-block-delta", "index": self._index, "delta": {"type": f"{kind}-delta"}})
-            self._delta_template = b'%b,"%b":%%b}}' % (head[:-2], kind.encode())
+            delta = {"type": f"{kind}-delta", kind: ""}
+            self._delta = self._event({"event": "content-block-delta", "index": self._index, "delta": delta})
+        self._add_piece(self._delta, msgspec.Raw(encode(text)))
         self._parts.append(text)
-        data = msgspec.Raw(self._delta_template % encode(text))
-        self._emit(Event("messages", self._namespace, data, self._node, self._id, True))
 
     def tool_arguments(self, call_id: str, name: str, piece: str) -> None:
         """The next piece of a call's arguments. Calls that interleave with the open one are held until it ends."""
@@ -143,7 +145,10 @@ class MessageStream:
         self._send({"event": "content-block-finish", "index": self._index, "content": content})
 
     def _send(self, data: dict[str, Any], verbatim: bool = True) -> None:
-        self._emit(Event("messages", self._namespace, msgspec.Raw(encode(data)), self._node, self._id, verbatim))
+        self._emit(self._event(data, verbatim))
+
+    def _event(self, data: dict[str, Any], verbatim: bool = True) -> Event:
+        return Event("messages", self._namespace, msgspec.Raw(encode(data)), self._node, self._id, verbatim)
 
 
 class _StreamedCall:

@@ -7,6 +7,8 @@ import asyncio
 from collections import Counter
 from typing import Any
 
+import msgspec
+
 from threadwire.protocol.codec import encode
 from threadwire.protocol.events import Event
 from threadwire.storage.queue import AttemptWriter
@@ -24,6 +26,7 @@ class Outbox:
         self._writer = writer
         self._states = states
         self._events: list[Event] = []
+        self._count = 0
         self._bytes = 0
         self._hold_seconds = 0.0
         self._extras: dict[str, Any] = {}
@@ -40,10 +43,21 @@ class Outbox:
     def add(self, event: Event) -> int:
         """Returns the event's number within its batch."""
         self._events.append(event)
+        self._count += 1
         self._bytes += len(event.data) + EVENT_OVERHEAD_BYTES
         self.full = self._bytes >= FULL_BYTES
         self._wanted.set()
-        return len(self._events)
+        return self._count
+
+    def add_piece(self, template: Event, piece: msgspec.Raw) -> None:
+        """Add a token. It shares an entry with the one before, if that was of the same `template`."""
+        if self._events and (last := self._events[-1]).data is template.data and last.pieces:
+            last.pieces.append(piece)
+            self._count += 1
+        else:
+            self.add(msgspec.structs.replace(template, pieces=[piece]))
+        self._bytes += len(piece) + EVENT_OVERHEAD_BYTES
+        self.full = self._bytes >= FULL_BYTES
 
     def set(self, **arguments: Any) -> None:
         """Give the next batch these arguments of commit.lua."""
@@ -81,13 +95,13 @@ class Outbox:
                 await asyncio.sleep(self._hold_seconds)
             self._wanted.clear()
             taken, written, self._taken, self._written = self._taken, self._written, None, None
-            events, extras = self._events, self._extras | self._states.take()
-            self._events, self._extras, self._bytes, self.full = [], {}, 0, False
+            events, count, extras = self._events, self._count, self._extras | self._states.take()
+            self._events, self._count, self._extras, self._bytes, self.full = [], 0, {}, 0, False
             if extras:
                 _pack_collections(extras)
             if taken:
                 taken.set_result(None)
-            await self._writer.write(encode(events)[1:-1], len(events), **extras)
+            await self._writer.write(encode(events)[1:-1], count, **extras)
             if written:
                 written.set_result(None)
 

@@ -104,13 +104,18 @@ class Chunker:
         self._sent: set[str] = set()
         self._withheld: set[str] = set()
 
+    def plain_chunks(self, event: Event) -> list[bytes]:
+        """A chunk for each of an entry's tokens, made without parsing them, unless they need more than that."""
+        message = self.open.get(event.message_id)
+        if not (event.pieces and message and b'"text-delta"' in bytes(event.data)) or self._wholes:
+            return []
+        return [b"".join((message.before_text, piece, message.after_text)) for piece in event.pieces]
+
     def read(self, event: Event) -> list[bytes]:
         if event.namespace and not self._subgraphs:
             self._withheld.add(event.message_id)
             return []
         step, message = _read_step(event.data), self.open.get(event.message_id)
-        if message and step.delta and step.delta.text and not self._wholes:
-            return [message.before_text + encode(step.delta.text) + message.after_text]
         frames = []
         if not message:
             message = self._start(event, decode(event.data) if step.event == "message-start" else None)

@@ -50,11 +50,12 @@ class LangGraphDialect(Dialect):
                 data = self._respell_fields(event, self.respell(data))
         return encode(data)
 
-    def event_id(self, batch: Batch, seq: int, event: Event) -> bytes:
+    def event_ids(self, batch: Batch, first: int, event: Event) -> list[bytes]:
+        event_ids = super().event_ids(batch, first, event)
         # The JS SDK learns from an id of this shape which run a lifecycle event belongs to.
         if event.channel == "lifecycle" and not event.namespace:
-            return b"synth:%b:%d-%b" % (batch.run_id.encode(), seq, batch.nonce.encode())
-        return b"%d-%b" % (seq, batch.nonce.encode())
+            return [b"synth:%b:%b" % (batch.run_id.encode(), event_ids[0])]
+        return event_ids
 
     async def prepare_run(self, caller: Caller, spec: RunSpec) -> RunSpec:
         return await resolve_assistant(caller, spec)

@@ -38,6 +38,7 @@ _TOOL_EVENTS = {
     "tool-error": ("on_tool_error", "error", "message"),
 }
 _WRAPPED = f'{{"{ROOT_VALUE}":'.encode()
+_NUMBERED = b"%bid: %d-%b\n\n"
 _FRAMES_SENT = re.compile(r"([0-9]{1,6}):")
 
 
@@ -99,20 +100,26 @@ class RunPresenter:
         return frame("metadata", (), {"run_id": self._run_id, "thread_id": self._thread_id, "attempt": self._attempt})
 
     def present(self, batch: Batch, seq: int, event: Event) -> bytes:
+        if chunks := self.messages.plain_chunks(event):
+            nonce = batch.nonce.encode()
+            return b"".join([_NUMBERED % (chunk, number, nonce) for number, chunk in enumerate(chunks, seq)])
+        return b"".join([self._present_one(batch, number, one) for number, one in enumerate(event.split(), seq)])
+
+    def recall(self, batch: Batch, seq: int, event: Event) -> None:
+        self._read(batch, seq, event)
+
+    def _present_one(self, batch: Batch, seq: int, event: Event) -> bytes:
         if not (frames := self._read(batch, seq, event)):
             return b""
         if not seq:
             return b"\n".join(frames) + b"\n"
-        last = b"%bid: %d-%b\n\n" % (frames[-1], seq, batch.nonce.encode())
+        last = _NUMBERED % (frames[-1], seq, batch.nonce.encode())
         if len(frames) == 1:
             return last
         before = Cursor(seq - 1, batch.previous_nonce if seq == batch.first else batch.nonce)
         skipped = self.resumes_at.frames_sent if self.resumes_at and self.resumes_at.cursor.seq == before.seq else 0
         marked = [part + Place(before, count).mark() for count, part in enumerate(frames[:-1], 1)]
         return b"".join(marked[skipped:]) + last
-
-    def recall(self, batch: Batch, seq: int, event: Event) -> None:
-        self._read(batch, seq, event)
 
     def _begin_run(self, run_id: str) -> None:
         self._run_id = run_id
@@ -178,7 +185,8 @@ class RunPresenter:
         if not seq or not batch.events:
             self._shown = None
             return self._if("values", (), self.values)
-        self.checkpoint = checkpoint = decode_checkpoint(batch.events[seq - batch.first].data)
+        stored = next(entry for number, entry in batch.numbered() if number == seq)
+        self.checkpoint = checkpoint = decode_checkpoint(stored.data)
         # A run ends by repeating its state.
         contents = checkpoint.spans, checkpoint.positions
         frames = [] if contents == self._shown else self._if("values", (), self.values)

@@ -147,7 +147,8 @@ async def _events_of(call: Call, run: RunRecord) -> AsyncIterator[tuple[Batch, i
     while after < (run.ended_seq or after + 1) and (batches := (await log.read(after)).batches):
         for batch in batches:
             if batch.run_id in (run.id, run.absorbed_by):
-                for seq, event in enumerate(batch.events or (), batch.first):
+                events = (event for entry in batch.events or () for event in entry.split())
+                for seq, event in enumerate(events, batch.first):
                     yield batch, seq, event
         after = batches[-1].last
 

@@ -20,7 +20,8 @@ from threadwire.storage import TenantStorage
 from threadwire.storage.log import Page, decode_batch
 from threadwire.storage.storage import PATIENCE_SECONDS
 
-RECENT_BYTES = 256 * 1024
+RECENT_BYTES = 512 * 1024
+ENVELOPE_BYTES = 256
 PATIENT_WAITS = 30
 # A replay may expand hundreds of states without waiting for anything, so others get a turn after each such one.
 LARGE_STATE_BYTES = 64 * 1024
@@ -97,7 +98,7 @@ class Feed:
         self._reads.clear()
         delivery = Delivery(batch)
         self._recent.append(delivery)
-        self._recent_bytes += len(payload)
+        self._recent_bytes += len(payload) + (batch.last - batch.first) * ENVELOPE_BYTES
         taken = [follower.offer(delivery) for follower in tuple(self.followers)]
         if sample:
             sample(batch)

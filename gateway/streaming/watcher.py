@@ -229,7 +229,7 @@ class Watcher:
         batch = deletion.batch
         events = [
             (seq, event)
-            for seq, event in enumerate(batch.events or (), batch.first)
+            for seq, event in batch.numbered()
             if event.channel.startswith("custom:") or self._audience.wants(event)
         ]
         await self._send_events(batch, events)
@@ -241,8 +241,8 @@ class Watcher:
         start, until = opening.start.seq, self.position.seq
         if start < until and not (page.batches and page.batches[-1].last == until):
             return None
-        replayed = sum(1 for batch in page.batches for _ in audience.select(batch, start, opening.states_from))
-        return replayed + len(_told(audience, opening))
+        replayed = [event for batch in page.batches for _, event in audience.select(batch, start, opening.states_from)]
+        return sum(event.count for event in replayed) + len(_told(audience, opening))
 
 
 def watch(caller: Caller, thread_id: str, outlet: Outlet, presenter: Presenter, run_id: str | None = None) -> Watcher:

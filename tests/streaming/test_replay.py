@@ -157,7 +157,7 @@ async def test_a_cursor_in_a_trimmed_buffer_is_a_gap_and_the_run_goes_on(forgetf
     thread, latch = new_thread(), Latch(forgetful)
     async with open_socket(forgetful.gateway, thread) as socket:
         await socket.subscribe(["custom", "lifecycle"])
-        await socket.start("puppet", f"count 5000; custom there; {latch}; say end")
+        await socket.start("puppet", f"count 5000 100; custom there; {latch}; say end")
         await socket.until(lambda event: event["method"] == "custom" and data(event)["name"] == "there")
         async with watch("ws", forgetful.gateway, thread, since=1) as stream:
             gap, state, status = [await stream.event() for _ in range(3)]

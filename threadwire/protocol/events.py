@@ -1,6 +1,7 @@
 """A thread's event log: events, the batches that carry them, and positions in it."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -13,11 +14,14 @@ Namespace = tuple[str, ...]
 MAX_SAFE_INTEGER = 2**53 - 1
 TERMINAL_STATUSES = ("completed", "failed", "interrupted")
 
+TEXT_SLOT = b'""}}'
+"""How the data of an event with `pieces` ends."""
+
 _EVENT_ID = re.compile(r"(?:.{0,100}:)?([0-9]{1,15})(?:-([0-9a-f]{1,32}))?")
 
 
-class Event(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    """One entry of the log.
+class Event(msgspec.Struct, array_like=True, gc=False):
+    """One entry of the log: an event or, if it has `pieces`, a message's consecutive tokens.
 
     `data` is the specification's payload for the channel, in its camelCase spelling, with messages in their stored
     form. The data of a root `values` event is not the state but the `Checkpoint` that refers to it.
@@ -34,6 +38,8 @@ class Event(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """Whether `data` reads the same in every dialect, so that a gateway need not parse it."""
     refers_to_messages: bool = False
     """Whether `data` holds a reference to some of the thread's messages, for `StateReader.expand`."""
+    pieces: list[msgspec.Raw] | None = None
+    """JSON strings. Each makes an event, with a `seq` of its own, by taking the place of the last string in `data`."""
 
     @classmethod
     def of(cls, channel: str, data: Any, namespace: Namespace = (), node: str = "") -> "Event":
@@ -48,6 +54,20 @@ class Event(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     @property
     def refers_to_state(self) -> bool:
         return self.channel == "values" and not self.namespace
+
+    @property
+    def count(self) -> int:
+        return len(self.pieces) if self.pieces else 1
+
+    def split(self) -> list["Event"]:
+        """The events that this entry stands for."""
+        if not self.pieces:
+            return [self]
+        start = bytes(self.data).removesuffix(TEXT_SLOT)
+        return [
+            msgspec.structs.replace(self, data=msgspec.Raw(b"%b%b}}" % (start, piece)), pieces=None)
+            for piece in self.pieces
+        ]
 
 
 class Cursor(msgspec.Struct, frozen=True, gc=False):
@@ -83,6 +103,13 @@ class Batch(msgspec.Struct, array_like=True):
     @property
     def end(self) -> Cursor:
         return Cursor(self.last, self.nonce)
+
+    def numbered(self) -> Iterator[tuple[int, Event]]:
+        """Each entry, with the `seq` of its first event."""
+        seq = self.first
+        for event in self.events or ():
+            yield seq, event
+            seq += event.count
 
     def continues(self, cursor: Cursor) -> bool:
         """Whether this batch holds the event that follows `cursor`."""
