@@ -12,8 +12,9 @@ from workers.config import suggest
 
 # Linux's usual ceiling, then macOS's, which reports an unlimited hard limit but refuses to grant it.
 OPEN_FILE_LIMITS = (1 << 20, 10_240)
-# Python's default of 700 has it search for cycles several times in each run.
-OBJECTS_BETWEEN_COLLECTIONS = 5000
+# Python's default of 700 objects has it search for cycles several times in each run. Its default of ten such searches
+# to one of the next generation would then make that one hold up every stream for over 10 ms.
+COLLECTION_THRESHOLDS = (5000, 1, 50)
 
 
 def prepare_process(settings: Settings) -> None:
@@ -25,7 +26,7 @@ def prepare_process(settings: Settings) -> None:
 def settle_heap() -> None:
     """Call once the imports are done. They last, and every stream would wait while a full collection walked them."""
     gc.freeze()
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(*COLLECTION_THRESHOLDS)
 
 
 def set_up_logging(settings: Settings) -> None:

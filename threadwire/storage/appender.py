@@ -44,6 +44,8 @@ class Appender:
     async def _send_all(self) -> None:
         while self._waiting:
             await self._send_some()
+            # Those who were answered may have more, and would otherwise sit out a whole round trip.
+            await asyncio.sleep(0)
         self._sender = None
 
     async def _send_some(self) -> None:
