@@ -19,19 +19,24 @@ class Allowance:
         self._tenant = tenant
         self._stop = stop
         self._unchecked = 0
-        self._out_of_tokens: OverQuota | None = None
+        self._out_of_tokens = self._called_again = False
 
     async def count(self, size: int, tokens: int) -> None:
         """Call with what a batch has stored and reported, before the next is sent."""
         self._unchecked += size
-        if not tokens and self._unchecked < UNCHECKED_BYTES:
+        if not (tokens or self._called_again) and self._unchecked < UNCHECKED_BYTES:
             return
         quotas = self._storage.quotas
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(PATIENCE_SECONDS):
                 tenant = await self._storage.accounts.recent_tenant(self._tenant)
-                if tenant and tokens:
-                    self._out_of_tokens = await quotas.count_tokens(tenant, tokens)
+                called_again, self._called_again = self._called_again, False
+                if tenant and (tokens or called_again):
+                    # Asked afresh, since the quota may have been raised, or the day have ended.
+                    refusal = await quotas.count_tokens(tenant, tokens)
+                    self._out_of_tokens = refusal is not None
+                    if refusal and called_again:
+                        self._stop(refusal)
                 if self._unchecked >= UNCHECKED_BYTES:
                     size, self._unchecked = self._unchecked, 0
                     if tenant and (refusal := await quotas.count_stored(tenant, size)):
@@ -39,6 +44,4 @@ class Allowance:
 
     def note_model_call(self) -> None:
         """The call that spends the last token may be the answer, so a run is stopped only at a sign of another."""
-        if self._out_of_tokens:
-            # The caller may be the very task that this cancels.
-            asyncio.get_running_loop().call_soon(self._stop, self._out_of_tokens)
+        self._called_again |= self._out_of_tokens

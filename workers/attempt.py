@@ -59,7 +59,7 @@ class Attempt:
         self.draining = False
         self.on_first_token: Callable[[], None] | None = None
         self._writer = writer
-        self._allowance = allowance
+        self.note_model_call = allowance.note_model_call
         self._lease_ms = claim.lease_ms
         self._states = StateChanges(claim.thread, state)
         self._closers: dict[str, Event] = {}
@@ -131,7 +131,7 @@ class Attempt:
     def count_usage(self, model: str, input_tokens: int, output_tokens: int) -> None:
         amounts = {"tokens": input_tokens + output_tokens, f"in:{model}": input_tokens, f"out:{model}": output_tokens}
         self.outbox.merge("usage", Counter()).update(amounts)
-        self._allowance.note_model_call()
+        self.note_model_call()
 
     async def take_injected(self) -> list[Any]:
         """Take the messages that were sent during the run. `save` them before the next await."""
@@ -162,7 +162,6 @@ class Attempt:
 
     def note_output(self) -> None:
         """Call as each block of the agent's own messages begins."""
-        self._allowance.note_model_call()
         if self.on_first_token:
             self.on_first_token()
             self.on_first_token = None

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.tenancy.hosting import hosting_fixture
-from tests.tenancy.runaways import AGENTS
+from tests.tenancy.runaways import AGENTS, THRIFTY
 
-host = hosting_fixture(AGENTS, gateways=1)
+host = hosting_fixture(AGENTS | THRIFTY, gateways=1)
 # Far beyond the quotas, so that a run which they fail to stop still ends.
 STEPS = {"config": {"recursion_limit": 1000}}
 
@@ -27,3 +27,10 @@ async def test_a_run_stops_soon_after_its_tenant_is_full_and_keeps_what_it_said(
 
     assert result["run"]["status"] == "error" and "may store 1000000 bytes" in result["run"]["reason"]
     assert 3 <= len(result["messages"]) <= 30
+
+
+@pytest.mark.parametrize("agent", THRIFTY)
+async def test_a_run_whose_last_call_spends_the_last_token_finishes(host, agent):
+    account = await host.tenant(quotas={"tokens_per_day": 100})
+    result = await host.converse(account.headers, "10", agent)
+    assert (result["status"], result["messages"][-1]["content"]) == ("success", "goodbye")

@@ -47,6 +47,7 @@ class Recorder:
         self._namespace = namespace
         self._stream: MessageStream | None = None
         self._stream_id = ""
+        self._follows_tool = False
         self._children: dict[str, Recorder] = {}
         self._unsaved: str | None = None
         """The node whose messages are not yet in a checkpoint."""
@@ -118,6 +119,8 @@ class Recorder:
         if self._stream is None:
             if self._run.step_limit is not None and len(self.fold.steps) >= self._run.step_limit:
                 raise StepLimitReached(self._run.step_limit, "config.recursion_limit")
+            if self._follows_tool:
+                self._run.attempt.note_model_call()
             self._stream_id = self.fold.open().id
             self._stream = self.narrator.start_message(self._stream_id)
         return self._stream
@@ -144,8 +147,9 @@ class Recorder:
 
     def _report(self, message: Message, stored: bytes) -> None:
         self._note_saved(message)
-        self._unsaved = TOOLS_NODE if message.role == "tool" else MODEL_NODE
-        if message.role == "tool":
+        self._follows_tool = message.role == "tool"
+        self._unsaved = TOOLS_NODE if self._follows_tool else MODEL_NODE
+        if self._follows_tool:
             self.narrator.finish_tool(message, stored)
         self.narrator.update(self._unsaved, {"messages": [msgspec.Raw(stored)]})
 
