@@ -96,6 +96,9 @@ async def test_after_a_kill_a_tool_node_repeats_only_the_calls_that_had_not_retu
         results = ["same", "same", "noted", "it failed", "first", "second", "same"]
         assert list(filter(None, await mixed.texts()))[1:] == results
         assert (await mixed.values())["notes"] == ["noted"]
+        async with converse(stack, mixed.thread, channels=["lifecycle"]) as replay:
+            last = {tuple(event["params"]["namespace"]): wire.data(event)["event"] for event in await replay.ended()}
+        assert list(last.values()) == ["completed"] * 3
         await threaded.ended()
         await writing.ended()
         assert (await writing.values())["notes"] == ["aside"]

@@ -19,10 +19,11 @@ from langgraph.pregel._tools import StreamToolCallHandler
 from threadwire.agents.errors import public_message
 from threadwire.telemetry.tracing import active_tracer
 from workers.attempt import Attempt
-from workers.langgraph.narrator import Call, Narrator
+from workers.langgraph.narrator import Narrator
 from workers.langgraph.plain import PlainMessages
 from workers.langgraph.relay import Relay
 from workers.langgraph.spans import Spans
+from workers.langgraph.speech import Call
 
 BURST_GAP_SECONDS = 0.001
 TOKENS_A_TURN = 32
@@ -81,12 +82,16 @@ class _Messages(StreamMessagesHandler):
         self._plain = plain
         self.seen = plain.seen
 
+    def on_chat_model_start(self, *arguments: Any, **details: Any) -> None:
+        self._relay.post(self._attempt.note_model_call)
+        super().on_chat_model_start(*arguments, **details)
+
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **_: Any) -> None:
         if self._relay.closed:
             # The only way to stop a model that streams in a thread.
             raise asyncio.CancelledError
         if (origin := self.metadata.get(run_id)) and isinstance(chunk, ChatGenerationChunk):
-            self._relay.post(self._speech.chunk, run_id, origin, chunk.message, current_call.get() is not None)
+            self._relay.post(self._speech.chunk, run_id, origin, chunk.message, current_call.get())
             self._pacer.count_token()
 
     def on_stream_event(self, event: Any, *, run_id: UUID, **_: Any) -> None:
@@ -112,7 +117,7 @@ class _Messages(StreamMessagesHandler):
         if origin:
             self.seen.add(message.id or "")
             self._plain.note_reply(origin, message)
-            self._relay.post(self._speech.finish, run_id, origin, message, current_call.get() is not None)
+            self._relay.post(self._speech.finish, run_id, origin, message, current_call.get())
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         self.metadata.pop(run_id, None)
@@ -131,8 +136,7 @@ class _Messages(StreamMessagesHandler):
     def _returned(self, event: Any) -> None:
         message: BaseMessage
         namespace, _, (message, metadata) = event
-        aside = current_call.get() is not None
-        self._relay.post(self._narrator.returned_message, (namespace, metadata), message, aside)
+        self._relay.post(self._narrator.returned_message, (namespace, metadata), message, current_call.get())
 
 
 class _Tools(StreamToolCallHandler):

@@ -1,6 +1,6 @@
 """Telling watchers what a graph and its subgraphs are doing."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from langchain_core.messages import BaseMessage, RemoveMessage, ToolMessage
@@ -15,19 +15,10 @@ from workers.langgraph.journal import ROOT_VALUE
 from workers.langgraph.messages import to_json, to_plain
 from workers.langgraph.pool import Pool
 from workers.langgraph.questions import Questions
-from workers.langgraph.speech import Origin, Speech
+from workers.langgraph.speech import Call, Origin, Speech
 from workers.narration import tool_event
 
 _STOPPED = "the run stopped before this finished"
-
-
-class Call(NamedTuple):
-    """A tool call. Some providers number them afresh in each message, so the id alone does not tell two apart."""
-
-    namespace: Namespace
-    id: str
-    node: str
-    name: str
 
 
 class Narrator:
@@ -48,6 +39,7 @@ class Narrator:
         self._names: dict[Namespace, str] = {}
         self._children: dict[str, list[Namespace]] = {}
         """The open subgraphs, by the segment that names the task they run in."""
+        self._called_by: dict[Namespace, Call] = {}
         self._last_node: dict[Namespace, str] = {}
         self._causes: dict[str, dict[str, str]] = {}
 
@@ -70,7 +62,7 @@ class Narrator:
         payload = value["payload"] if name and value.keys() == {"name", "payload"} else value
         self._attempt.emit(Event.custom(name, to_plain(payload), namespace))
 
-    def returned_message(self, origin: Origin, message: BaseMessage, aside: bool) -> None:
+    def returned_message(self, origin: Origin, message: BaseMessage, within: Call | None) -> None:
         """A message that a node made itself."""
         if isinstance(message, ToolMessage):
             if message.tool_call_id not in self.told_calls:
@@ -78,7 +70,7 @@ class Narrator:
                 self.tool_started(call, None)
                 self.tool_finished(call, message)
         elif not isinstance(message, RemoveMessage):
-            self.speech.finish(None, origin, message, aside)
+            self.speech.finish(None, origin, message, within)
 
     def tool_started(self, call: Call, arguments: Any) -> None:
         self.told_calls.add(call.id)
@@ -97,6 +89,13 @@ class Narrator:
         else:
             self._running.pop(call, None)
             self._tool("finished", call, output=msgspec.Raw(self._pool.message_json(result)))
+
+    def tool_kept(self, call: Call) -> None:
+        """No later attempt will make this call again, so what it said stands, and its subgraphs are over."""
+        self.speech.confirm_call(call)
+        for namespace in [namespace for namespace, caller in self._called_by.items() if caller.is_same(call)]:
+            self._children[_anchor(namespace)].remove(namespace)
+            self._end_child(namespace, "completed")
 
     def tool_recalled(self, call: Call, output: Any) -> None:
         """An earlier attempt made this call, and told of it."""
@@ -177,14 +176,19 @@ class Narrator:
         # A graph that a tool's own graph runs has the cause of its task there.
         if call and len(_named(namespace)) == len(_named(call.namespace)) + 1:
             name, cause = call.name, {"type": "toolCall", "toolCallId": call.id}
+            self._called_by[namespace] = call
         self._names[namespace] = name
         self._children.setdefault(anchor, []).append(namespace)
         self._attempt.announce_child(namespace, name, "started", **({"cause": cause} if cause else {}))
 
     def _end_children(self, anchor: str, status: str, error: str | None) -> None:
         for namespace in self._children.pop(anchor, ()):
-            details = {"error": error} if error else {}
-            self._attempt.announce_child(namespace, self._names.pop(namespace), status, **details)
+            self._end_child(namespace, status, error)
+
+    def _end_child(self, namespace: Namespace, status: str, error: str | None = None) -> None:
+        self._called_by.pop(namespace, None)
+        details = {"error": error} if error else {}
+        self._attempt.announce_child(namespace, self._names.pop(namespace), status, **details)
 
     def _tool(self, kind: str, call: Call, **fields: Any) -> None:
         self._attempt.emit(tool_event(kind, call.id, call.namespace, call.node, **fields))

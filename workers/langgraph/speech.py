@@ -1,6 +1,6 @@
 """Telling watchers what a graph's models say."""
 
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
@@ -23,6 +23,18 @@ _FINISH_REASON_KEYS = ("finish_reason", "stop_reason", "done_reason")
 MAX_PROVISIONAL = 100
 
 
+class Call(NamedTuple):
+    """A tool call. Some providers number them afresh in each message, so the id alone does not tell two apart."""
+
+    namespace: Namespace
+    id: str
+    node: str
+    name: str
+
+    def is_same(self, other: "Call") -> bool:
+        return (self.namespace, self.id) == (other.namespace, other.id)
+
+
 class Utterance:
     """One message as it is told."""
 
@@ -34,6 +46,7 @@ class Utterance:
         self.id = message_id
         self.tasks: str = metadata.get("langgraph_checkpoint_ns", "")
         self.root_task = self.tasks.partition("|")[0]
+        self.within: Call | None = None
         self.texts: list[str] = []
         self.stream = MessageStream(attempt, message_id, namespace, node, role, scalars, graphMetadata=to_plain(others))
         self._calls: dict[int | None, str] = {}
@@ -88,17 +101,17 @@ class Speech:
         self._provisional: dict[str, Utterance] = {}
         self._failed_tasks: set[str] = set()
 
-    def chunk(self, call: UUID, origin: Origin, chunk: AIMessageChunk, aside: bool) -> None:
-        """`call` names one call of a model. `aside` tells that a tool made it, and so not for the user."""
+    def chunk(self, call: UUID, origin: Origin, chunk: AIMessageChunk, within: Call | None) -> None:
+        """`call` names one call of a model. One that is made `within` a tool call is not for the user."""
         utterance = self._open.get(call)
         if utterance is None:
-            utterance = self._open[call] = self._start(chunk, origin, aside)
+            utterance = self._open[call] = self._start(chunk, origin, within)
         utterance.add(chunk)
 
-    def finish(self, call: UUID | None, origin: Origin, message: BaseMessage, aside: bool) -> None:
+    def finish(self, call: UUID | None, origin: Origin, message: BaseMessage, within: Call | None) -> None:
         """End a model's message, or tell a whole one."""
         if not (call and (utterance := self._open.pop(call, None))):
-            utterance = self._start(message, origin, aside)
+            utterance = self._start(message, origin, within)
             utterance.add(message)
         # Until its node has returned, a takeover would have it said again.
         utterance.stream.provisional = True
@@ -110,6 +123,10 @@ class Speech:
     def confirm(self, task_id: str = "") -> None:
         """What was said within that task, or within any, will not be said again."""
         for utterance in [one for one in self._provisional.values() if task_id in one.tasks]:
+            self._provisional.pop(utterance.id).stream.confirm()
+
+    def confirm_call(self, call: Call) -> None:
+        for utterance in [one for one in self._provisional.values() if one.within and one.within.is_same(call)]:
             self._provisional.pop(utterance.id).stream.confirm()
 
     def fail(self, call: UUID, reason: str) -> None:
@@ -133,7 +150,7 @@ class Speech:
         self._open.clear()
         self.confirm()
 
-    def _start(self, message: BaseMessage, origin: Origin, aside: bool) -> Utterance:
+    def _start(self, message: BaseMessage, origin: Origin, within: Call | None) -> Utterance:
         if (task := origin[1].get("langgraph_checkpoint_ns")) in self._failed_tasks:
             self._failed_tasks.remove(task)
             for replaced in [one for one in self._provisional.values() if one.tasks == task]:
@@ -145,6 +162,7 @@ class Speech:
         if not taken:
             self._provisional.pop(message.id or "", None)
         utterance = Utterance(self._attempt, new_id() if taken else message.id or "", origin, role)
-        if role == "ai" and not aside:
+        utterance.within = within
+        if role == "ai" and not within:
             self.unsaved[utterance.id] = utterance
         return utterance

@@ -12,9 +12,10 @@ from langgraph.prebuilt import ToolNode
 
 from workers.attempt import Attempt
 from workers.langgraph.messages import to_json
-from workers.langgraph.narrator import Call, Narrator
+from workers.langgraph.narrator import Narrator
 from workers.langgraph.relay import Relay
 from workers.langgraph.serde import dump, load
+from workers.langgraph.speech import Call
 from workers.runner import RunFailure
 
 CONFIG_KEY_CALLS = "__threadwire_calls"
@@ -104,6 +105,7 @@ class FinishedCalls:
             return
         self._attempt.write("scratch", f"{_FIELD}{self._count}", stored)
         self._count += 1
+        self._narrator.tool_kept(call)
 
     def _draw(self, conf: dict[str, Any], name: str, counter: Callable[[], int]) -> int:
         """Pass over the numbers of finished calls, or another would be given their answers and their subgraphs."""

@@ -177,7 +177,7 @@ class Turn:
         namespace, mode, data = event
         if mode == "values":
             for origin, message in self._plain.find(namespace, data):
-                self._relay.post(self._narrator.returned_message, origin, message, current_call.get() is not None)
+                self._relay.post(self._narrator.returned_message, origin, message, current_call.get())
                 # Its task's result is stored already, so no takeover would have it said again.
                 self._relay.post(self._narrator.speech.confirm, origin[1]["langgraph_checkpoint_ns"])
         if mode == "checkpoints" and not namespace:
