@@ -41,6 +41,11 @@ class Turns:
             self._tenants[tenant] = sources
         return source
 
+    def give_back(self, tenant: str) -> None:
+        """The tenant's turn found nothing, so it is next if it may have runs elsewhere."""
+        if tenant in self._tenants:
+            self._tenants.move_to_end(tenant, last=False)
+
 
 class Claimer:
     def __init__(self, queue: Queue, agent_ids: list[str], slots: int, start: Callable[[Shard, Claim], None]) -> None:
@@ -123,6 +128,8 @@ class Claimer:
         if more or source in self._woken_meanwhile:
             self._woken_meanwhile.discard(source)
             self._line_up(source)
+        elif not claims:
+            self._turns.give_back(source.tenant)
         for claim in claims:
             self._start(source.shard, claim)
         self._dispatch()

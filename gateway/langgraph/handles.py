@@ -27,7 +27,7 @@ class HandleWatcher(Watcher):
         self, filters: dict[str, Filter], cursor: Cursor | None, acknowledge: Acknowledge, *, replay: bool = True
     ) -> None:
         self._watches_for_endings |= ENDINGS in filters.values()
-        if cursor or ENDINGS not in filters.values():
+        if cursor or not replay or ENDINGS not in filters.values():
             await super().subscribe(filters, cursor, acknowledge, replay=replay)
             return
         await self.feed.ready()
@@ -39,7 +39,7 @@ class HandleWatcher(Watcher):
         if is_over and page.awaited_ms is not None:
             # Whoever started that run may have left. The later this watcher is, the likelier that its own is to come.
             await asyncio.sleep(min(page.awaited_ms / 1000 * HOLD_TIMES_LATENESS, LONGEST_HOLD_SECONDS))
-            if self.position == page.end:
+            if self.position == page.end and filters.keys() <= self._filters.keys():
                 await super().subscribe(filters, None, _acknowledged_already)
 
     def offer(self, delivery: Delivery) -> bool:

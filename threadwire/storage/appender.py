@@ -5,9 +5,6 @@ import contextlib
 import contextvars
 from collections import deque
 
-from redis.exceptions import RedisError
-
-from threadwire.protocol.errors import Unavailable
 from threadwire.storage.keys import Shard
 from threadwire.storage.partitions import Partitions
 from threadwire.storage.scripts import Blobs, Script
@@ -57,7 +54,8 @@ class Appender:
             awaited.append(future)
             size += len(append[-1])
         heads = [None] * len(awaited)
-        with contextlib.suppress(RedisError, Unavailable):
+        # Whatever goes wrong, each run meets it again in commit.lua, where it is that run's alone.
+        with contextlib.suppress(Exception):
             heads = await self._partitions.run(_APPEND, self._shard, appends=appends)
         for future, head in zip(awaited, heads, strict=True):
             if not future.done():
