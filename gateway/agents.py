@@ -8,10 +8,9 @@ from typing import Any
 import jsonschema_rs
 
 from threadwire.protocol.agents import AgentInfo
-from threadwire.protocol.codec import convert
 from threadwire.protocol.errors import InvalidArgument, NoSuchAgent, NotSupported, Unavailable
 from threadwire.protocol.messages import check_message_count, normalize_messages
-from threadwire.protocol.runs import RunConfig, RunSpec, has_messages
+from threadwire.protocol.runs import RunSpec, has_messages, is_conversation
 from threadwire.protocol.tenants import Tenant
 from threadwire.storage.agents import AgentRegistry
 
@@ -28,7 +27,7 @@ class Agent:
         self._validators: dict[str, jsonschema_rs.Validator] = {}
 
     def check(self, spec: RunSpec) -> None:
-        """Refuse what the agent could not take, and bring a native agent's input into its stored form."""
+        """Refuse what the agent could not take, and bring its input into the stored form."""
         for given in filter(has_messages, (spec.input, spec.update)):
             check_message_count(given["messages"])
         if self.info.kind == "native":
@@ -36,15 +35,21 @@ class Agent:
                 raise NotSupported("goto applies to LangGraph graphs only")
             spec.input = self._native_input(spec.input, "input")
             spec.update = self._native_input(spec.update, "update")
+        elif self.info.takes_messages and self._is_conversation(spec.input):
+            check_message_count(spec.input)
+            spec.input = {"messages": spec.input if isinstance(spec.input, list) else normalize_messages(spec.input)}
         if spec.input is not None:
             self._validate("input", self.info.input_schema, spec.input)
-        configurable = convert(spec.config, RunConfig).configurable
-        self._validate("config.configurable", self.info.config_schema, configurable | spec.context)
+        self._validate("config.configurable", self.info.config_schema, spec.configurable)
+
+    def _is_conversation(self, given: Any) -> bool:
+        declares_role = "role" in self.info.input_schema.get("properties", {})
+        return is_conversation(given) and not (declares_role and isinstance(given, dict))
 
     def _native_input(self, given: Any, name: str) -> Any:
         if given is None:
             return None
-        if isinstance(given, str | list):
+        if self._is_conversation(given):
             given = {"messages": given}
         if not isinstance(given, dict):
             raise InvalidArgument(f"{name} must be an object, a list of messages or text")

@@ -4,6 +4,8 @@ import typing
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeVar
 
+import msgspec
+
 from gateway.auth.gate import Access
 from gateway.caller import Caller
 from gateway.dialect import SPEC, Dialect
@@ -12,7 +14,7 @@ from gateway.operations import runs, threads
 from threadwire.protocol import commands
 from threadwire.protocol.codec import convert, encode
 from threadwire.protocol.commands import Command, read_params
-from threadwire.protocol.errors import InvalidArgument, NoSuchInterrupt, NoSuchRun, NotSupported, UnknownCommand
+from threadwire.protocol.errors import InvalidArgument, NoRunsYet, NoSuchInterrupt, NotSupported, UnknownCommand
 from threadwire.protocol.events import MAX_SAFE_INTEGER, Namespace
 from threadwire.protocol.runs import RunRecord, RunSpec
 from threadwire.protocol.times import to_datetime
@@ -86,8 +88,9 @@ def error_reply(frame: Any, failure: Exception, dialect: Dialect | None) -> byte
 
 @command("run.start", Access.WRITE)
 async def start_run(caller: Caller, thread_id: str, params: commands.RunStart) -> Reply:
+    thread = None if params.assistant_id else await caller.data.threads.find(thread_id)
     spec = RunSpec(
-        agent_id=params.assistant_id or "",
+        agent_id=params.assistant_id or (thread and thread.agent_id) or "",
         input=params.input,
         config=params.config or {},
         context=params.context or {},
@@ -110,6 +113,8 @@ async def cancel_run(caller: Caller, thread_id: str, params: commands.RunCancel)
 async def respond(caller: Caller, thread_id: str, params: commands.InputRespond) -> Reply:
     answers = [read_params(entry, commands.Answer) for entry in params.responses]
     if params.interrupt_id:
+        if params.response is msgspec.UNSET:
+            raise InvalidArgument("input.respond needs a response")
         answers.append(
             commands.Answer(namespace=params.namespace, interrupt_id=params.interrupt_id, response=params.response)
         )
@@ -143,7 +148,7 @@ async def inject(caller: Caller, thread_id: str, params: commands.InputInject) -
     if params.message.get("role") not in ("user", "system"):
         raise InvalidArgument('message.role must be "user" or "system"')
     if not (thread := await caller.data.threads.find(thread_id)):
-        raise NoSuchRun(f"on thread {thread_id}")
+        raise NoRunsYet(thread_id)
     spec = RunSpec(agent_id="", input={"messages": [params.message]}, multitask_strategy="inject")
     return _accepted(await runs.continue_thread(caller, thread, spec))
 
@@ -205,5 +210,5 @@ async def _named_or_newest_run(caller: Caller, thread_id: str, run_id: str | Non
     if not run_id:
         thread = await caller.data.threads.find(thread_id)
         if not thread or not (run_id := thread.run_id):
-            raise NoSuchRun(f"on thread {thread_id}")
+            raise NoRunsYet(thread_id)
     return await runs.get_run(caller, run_id, thread_id)

@@ -133,8 +133,10 @@ def _read_langgraph(path: Path) -> Config:
 
 
 def _target(path: Path, agent_id: str, entry: object, description: str | None = None) -> Target:
-    if not re.fullmatch(r"\S(.{0,126}\S)?", agent_id) or not agent_id.isprintable():
-        raise SetupError(f"{path}: {agent_id!r:.200} cannot name an agent; use 1 to 128 characters, unpadded")
+    if not re.fullmatch(r"\S(.{0,126}\S)?", agent_id) or "/" in agent_id or not agent_id.isprintable():
+        raise SetupError(
+            f"{path}: {agent_id!r:.200} cannot name an agent; use 1 to 128 characters, unpadded and with no /"
+        )
     source, _, name = (part.strip() for part in entry.rpartition(":")) if isinstance(entry, str) else ("", "", "")
     if not source or not name.isidentifier():
         raise SetupError(

@@ -111,7 +111,9 @@ class Courier:
 async def _body(webhooks: Webhooks, delivery: Delivery) -> bytes:
     if delivery.attempt > 1 and (kept := await webhooks.kept_body(delivery)):
         return kept
-    fields = msgspec.structs.asdict(Run.of(delivery.run)) | {"user": delivery.run.spec.user}
+    spec = delivery.run.spec
+    fields = msgspec.structs.asdict(Run.of(delivery.run.as_seen_by(spec.user))) | {"user": spec.user}
     if state := await webhooks.final_state(delivery):
+        state = state.only(spec.output_keys)
         fields |= {"values": state.raw_values(), "messages": messages_of(state)}
     return encode({name: value for name, value in fields.items() if value is not None})

@@ -47,10 +47,11 @@ _read_step = msgspec.json.Decoder(_Step).decode
 class _Message:
     """One that is being written."""
 
-    def __init__(self, event: Event, role: str, metadata: dict[str, Any]) -> None:
+    def __init__(self, event: Event, role: str, name: str | None, metadata: dict[str, Any]) -> None:
         self.id = event.message_id
         self.namespace = event.namespace
         self.role = role
+        self.named = {"name": name} if name else {}
         self.metadata = metadata
         self.headless = False
         """Whether its start is no longer in the log."""
@@ -65,7 +66,7 @@ class _Message:
     def chunk(self, **fields: Any) -> bytes:
         return frame("messages", self.namespace, [{"content": "", **self._chunk_fields(), **fields}, self.metadata])
 
-    def so_far(self, **fields: Any) -> bytes:
+    def so_far(self, others: dict[str, Any] | None = None, **fields: Any) -> bytes:
         self.shown_size = self.size
         self.text, self.reasoning = [text := "".join(self.text)], [reasoning := "".join(self.reasoning)]
         calls = [tool_call_block(call["id"], call["name"], call["args"]) for call in self.calls.values()]
@@ -73,9 +74,10 @@ class _Message:
         message = {
             "type": self.role,
             "id": self.id,
+            **self.named,
             "content": [{"type": "text", "text": text}, *self.blocks] if self.blocks else text,
             "tool_calls": [{"id": c["id"], "name": c["name"], **unfinished} if "error" in c else c for c in calls],
-            "additional_kwargs": {"reasoning_content": reasoning} if reasoning else {},
+            "additional_kwargs": (others or {}) | ({"reasoning_content": reasoning} if reasoning else {}),
             "response_metadata": {},
         }
         return frame("messages/partial", self.namespace, [message | fields])
@@ -84,6 +86,7 @@ class _Message:
         return {
             "type": _CHUNK_TYPES.get(self.role, self.role),
             "id": self.id,
+            **self.named,
             "additional_kwargs": {},
             "response_metadata": {},
             "tool_calls": [],
@@ -161,12 +164,10 @@ class Chunker:
         return [GAP] if lost else []
 
     def _start(self, event: Event, start: dict[str, Any] | None) -> _Message:
-        role, given = (
-            (start["role"], start.get("metadata", {}) | start.get("graphMetadata", {})) if start else ("ai", {})
-        )
-        message = self.open[event.message_id] = _Message(
-            event, role, self._metadata(event.namespace, event.node, given)
-        )
+        known = start or {"role": "ai"}
+        given = known.get("metadata", {}) | known.get("graphMetadata", {})
+        metadata = self._metadata(event.namespace, event.node, given)
+        message = self.open[event.message_id] = _Message(event, known["role"], known.get("name"), metadata)
         message.headless = start is None
         self._sent.add(message.id)
         return message
@@ -224,12 +225,12 @@ class Chunker:
             removal = {"type": "remove", "id": message.id, "content": "", "response_metadata": ending}
             return self._whole(removal, message.namespace, message.metadata)
         usage = _snake_keys(ending.pop("usage", {}))
-        providers = ending.pop("responseMetadata", {})
+        providers, others = ending.pop("responseMetadata", {}), ending.pop("additionalKwargs", {})
         fields: dict[str, Any] = {"response_metadata": _snake_keys(ending) | providers}
         if usage:
             fields["usage_metadata"] = {k: _snake_keys(v) if isinstance(v, dict) else v for k, v in usage.items()}
-        frames = self._chunk(message, chunk_position="last", **fields)
-        return [*frames, message.so_far(**fields)] if self._wholes else frames
+        frames = self._chunk(message, chunk_position="last", additional_kwargs=others, **fields)
+        return [*frames, message.so_far(others, **fields)] if self._wholes else frames
 
     def _chunk(self, message: _Message, **fields: Any) -> list[bytes]:
         return [message.chunk(**fields)] if self._chunks else []

@@ -32,6 +32,8 @@ def pick_dialect(connection: HTTPConnection, sent: Any) -> Dialect:
     """`sent` is a request's body or a socket's frame, if there is one."""
     path: str = connection.scope["path"]
     client = connection.headers.get("user-agent", "")
+    if client.startswith("threadwire-"):
+        return SPEC
     on_socket = connection.scope["type"] == "websocket"
     named = client.startswith("langgraph-sdk-py")
     # The Python SDK goes by its libraries' names on a socket, and on an HTTP client that its user made.

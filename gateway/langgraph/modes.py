@@ -13,6 +13,7 @@ from gateway.langgraph.snapshots import show_snapshot
 from threadwire.protocol.codec import decode, encode
 from threadwire.protocol.events import Batch, Cursor, Event, Namespace
 from threadwire.protocol.filters import Filter
+from threadwire.protocol.runs import RunSpec
 from threadwire.protocol.state import Checkpoint
 from threadwire.protocol.times import to_datetime
 from threadwire.storage.states import decode_checkpoint
@@ -39,6 +40,7 @@ _TOOL_EVENTS = {
 }
 _WRAPPED = f'{{"{ROOT_VALUE}":'.encode()
 _NUMBERED = b"%bid: %d-%b\n\n"
+_split_values = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _FRAMES_SENT = re.compile(r"([0-9]{1,6}):")
 
 
@@ -84,7 +86,7 @@ class RunPresenter:
     dialect: Dialect = DIALECT
     key: str | None = None
 
-    def __init__(self, view: View, thread_id: str, run_id: str, labels: dict[str, str]) -> None:
+    def __init__(self, view: View, thread_id: str, run_id: str, spec: RunSpec) -> None:
         self.resumes_at: Place | None = None
         self.checkpoint: Checkpoint | None = None
         self.values = msgspec.Raw(b"{}")
@@ -93,7 +95,8 @@ class RunPresenter:
         self._modes = frozenset(view.modes)
         self._thread_id = thread_id
         self._run_id = run_id
-        self._labels = labels
+        self._labels = spec.labels
+        self._output_keys = spec.output_keys
         self._begin_run(run_id)
 
     def greeting(self) -> bytes:
@@ -124,7 +127,7 @@ class RunPresenter:
     def _begin_run(self, run_id: str) -> None:
         self._run_id = run_id
         self._attempt = 1
-        self._shown: tuple[Any, ...] | None = None
+        self._shown: dict[str, Any] | None = None
         self._interrupts: dict[str, Any] = {}
         self._tool_names: dict[str, str] = {}
         self._announced = ""
@@ -184,14 +187,25 @@ class RunPresenter:
         self.values = _unwrapped(event.data)
         if not seq or not batch.events:
             self._shown = None
-            return self._if("values", (), self.values)
+            return self._show_values()
         stored = next(entry for number, entry in batch.numbered() if number == seq)
         self.checkpoint = checkpoint = decode_checkpoint(stored.data)
         # A run ends by repeating its state.
-        contents = checkpoint.spans, checkpoint.positions
-        frames = [] if contents == self._shown else self._if("values", (), self.values)
+        contents = self._output({**checkpoint.positions, "messages": checkpoint.spans})
+        frames = [] if contents == self._shown else self._show_values()
         self._shown = contents
         return frames + self._announce(batch, checkpoint)
+
+    def _show_values(self) -> list[bytes]:
+        if self._output_keys is None or "values" not in self._modes:
+            return self._if("values", (), self.values)
+        output = self._output(_split_values(self.values))
+        return [frame("values", (), output)] if output else []
+
+    def _output(self, values: dict[str, Any]) -> dict[str, Any]:
+        """What a graph's output schema lets through of the root's state or update."""
+        keys = self._output_keys
+        return values if keys is None else {key: value for key, value in values.items() if key in keys}
 
     def _read_unchanged(self, batch: Batch, named: dict[str, Any]) -> list[bytes]:
         """A checkpoint that no `values` event follows. A run's first holds the state from before it, which we lack."""
@@ -221,6 +235,8 @@ class RunPresenter:
         messages = values.get("messages") if isinstance(values, dict) else None
         if isinstance(messages, list) and self._modes & {"messages", "messages-tuple"}:
             frames = self.messages.read_update(namespace, node, messages)
+        if not namespace and isinstance(values, dict):
+            values = self._output(values)
         if self._view.subgraphs or not namespace:
             frames += self._if(
                 "updates", namespace, {node: unwrap(with_langchain_messages(values)) if values != {} else None}
@@ -238,7 +254,7 @@ class RunPresenter:
         frames = self._if("updates", (), pause)
         if self._interrupts and "values" in self._modes:
             state = decode(self.values)
-            frames.append(frame("values", (), state | pause if isinstance(state, dict) else pause))
+            frames.append(frame("values", (), self._output(state) | pause if isinstance(state, dict) else pause))
         return frames
 
     def _read_child(self, namespace: Namespace, data: dict[str, Any]) -> list[bytes]:

@@ -57,7 +57,7 @@ class RunResult(Response):
             run = await wait_while_connected(call, self._run, call.outlet, cancel_on_disconnect=cancel)
             if run.status in ("error", "timeout"):
                 return {"__error__": show_failure(run.reason)}
-            values = (await call.data.runs.result(run.id)).raw(respell_message)
+            values = (await call.data.runs.result(run.id)).only(run.spec.output_keys).raw(respell_message)
             if run.status == "interrupted" and not run.reason:
                 # Unlike the thread, its log can still be read after a run that deletes it.
                 page = await call.data.log(run.thread_id).read(run.ended_seq, with_state=True)

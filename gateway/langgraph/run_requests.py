@@ -91,7 +91,9 @@ async def read_run(caller: Caller, body: SdkRunCreate, thread_id: str | None) ->
         if command.resume is not None:
             if not thread_id:
                 raise InvalidArgument("command.resume needs a thread")
-            spec.answers = read_answers(await caller.data.threads.get(thread_id), command.resume)
+            thread = await caller.data.threads.get(thread_id)
+            spec.answers = read_answers(thread, command.resume)
+            spec.user = (await caller.data.runs.newest_spec(thread)).user
     return spec
 
 

@@ -11,9 +11,17 @@ from gateway.caller import Caller
 from gateway.streaming.delivery import Delivery
 from gateway.streaming.outlet import Outlet
 from threadwire.protocol.codec import convert
-from threadwire.protocol.errors import InvalidArgument, NoSuchInterrupt, NoSuchRun, NotFound, OverQuota, Unavailable
-from threadwire.protocol.ids import parse_id
-from threadwire.protocol.runs import RunConfig, RunRecord, RunSpec, has_messages
+from threadwire.protocol.errors import (
+    InvalidArgument,
+    NoRunsYet,
+    NoSuchInterrupt,
+    NoSuchRun,
+    NotFound,
+    OverQuota,
+    Unavailable,
+)
+from threadwire.protocol.ids import is_id, parse_id
+from threadwire.protocol.runs import RunConfig, RunRecord, RunSpec, has_messages, is_conversation
 from threadwire.protocol.threads import ThreadRecord
 from threadwire.protocol.webhooks import check_url
 from threadwire.storage.runs import Idempotency
@@ -23,7 +31,14 @@ async def check_run(caller: Caller, spec: RunSpec) -> RunSpec:
     """The run as it would be stored, or a refusal. An empty `spec.agent_id` means the default agent."""
     spec = await caller.dialect.prepare_run(caller, spec)
     agent = await caller.agents.get(spec.agent_id)
-    spec = msgspec.structs.replace(spec, agent_id=agent.info.id, user=caller.data.scope.user)
+    user = caller.data.scope.user
+    spec = msgspec.structs.replace(
+        spec,
+        agent_id=agent.info.id,
+        user=user or spec.user,
+        confidential=spec.confidential or (user is None and bool(spec.config or spec.context)),
+        output_keys=agent.info.output_keys,
+    )
     agent.check(spec)
     if spec.webhook is not None:
         check_url(spec.webhook, caller.services.settings.webhook_networks)
@@ -68,19 +83,26 @@ async def unless_repeated(
         raise
 
 
-async def send_input(caller: Caller, thread_id: str, spec: RunSpec, idempotency: Idempotency | None) -> RunRecord:
+async def send_input(
+    caller: Caller, thread_id: str, spec: RunSpec, idempotency: Idempotency | None, *, create_thread: bool = True
+) -> RunRecord:
     """Start a run or, if the thread is paused and the input is not a new message, resume it with that answer."""
     thread = None if has_messages(spec.input) or spec.input is None else await caller.data.threads.find(thread_id)
-    if not thread or not thread.interrupts:
-        return await start_run(caller, thread_id, spec, idempotency=idempotency)
-    if isinstance(spec.input, str | list) and any(interrupt.approval for interrupt in thread.interrupts):
-        return await start_run(caller, thread_id, spec, idempotency=idempotency)
+    if not thread or not _answers(spec, thread):
+        return await start_run(caller, thread_id, spec, create_thread=create_thread, idempotency=idempotency)
 
     async def resume() -> RunRecord:
         resuming = msgspec.structs.replace(spec, input=None, answers=read_answers(thread, spec.input))
         return await continue_thread(caller, thread, resuming, idempotency)
 
     return await unless_repeated(caller, thread_id, idempotency, resume)
+
+
+def _answers(spec: RunSpec, thread: ThreadRecord) -> bool:
+    # A UUID may stand for the thread's agent.
+    if not thread.interrupts or not (spec.agent_id in ("", thread.agent_id) or is_id(spec.agent_id)):
+        return False
+    return not (is_conversation(spec.input) and any(asked.approval for asked in thread.interrupts))
 
 
 def read_answers(thread: ThreadRecord, response: Any) -> dict[str, Any]:
@@ -100,10 +122,8 @@ async def continue_thread(
 ) -> RunRecord:
     """Start a run with the agent of the thread's newest one, and with its settings where `spec` has none."""
     if not thread.agent_id:
-        raise NoSuchRun(f"on thread {thread.id}")
-    last_id = thread.run_id or thread.source_run_id
-    last = await caller.data.runs.find(last_id) if last_id else None
-    earlier = last.spec if last else RunSpec(agent_id="")
+        raise NoRunsYet(thread.id)
+    earlier = await caller.data.runs.newest_spec(thread)
     config = earlier.config | spec.config
     inherited = {key: value for key, value in earlier.config.get("configurable", {}).items() if key != "checkpoint_id"}
     if "configurable" in config:
@@ -113,7 +133,10 @@ async def continue_thread(
         agent_id=thread.agent_id,
         config=config,
         context=earlier.context | spec.context,
+        confidential=earlier.confidential,
         labels=earlier.labels,
+        # Whoever answers for the tenant, the run goes on as the user whose question it was.
+        user=earlier.user if spec.answers else None,
         multitask_strategy="enqueue" if spec.answers else spec.multitask_strategy,
     )
     return await start_run(caller, thread.id, spec, create_thread=False, idempotency=idempotency)

@@ -78,9 +78,11 @@ async def search_runs(call: Call, body: RunSearchRequest) -> AsyncIterator[Run]:
 
 
 @routes.add("GET /threads/{thread_id}/runs", Access.READ)
-def list_runs(call: Call, thread_id: str, limit: Limit = 10, offset: Offset = 0) -> AsyncIterator[Run]:
+def list_runs(
+    call: Call, thread_id: str, limit: Limit = 10, offset: Offset = 0, status: Status | None = None
+) -> AsyncIterator[Run]:
     """List a thread's runs, newest first."""
-    return search_runs(call, RunSearchRequest(thread_id=thread_id, limit=limit, offset=offset))
+    return search_runs(call, RunSearchRequest(thread_id=thread_id, status=status, limit=limit, offset=offset))
 
 
 @routes.add("GET /runs/{run_id}", Access.READ)
@@ -148,13 +150,14 @@ async def _start(call: Call, body: RunCreate, thread_id: str | None) -> RunRecor
         webhook=body.webhook,
         timeout=body.timeout,
     )
-    create_thread = body.if_not_exists == "create"
-    return await runs.start_run(call, thread_id, spec, create_thread=create_thread, idempotency=call.idempotency)
+    if not thread_id:
+        return await runs.start_run(call, None, spec, idempotency=call.idempotency)
+    return await runs.send_input(call, thread_id, spec, call.idempotency, create_thread=body.if_not_exists == "create")
 
 
 async def _wait(call: Call, run: RunRecord, cancel_on_disconnect: bool) -> RunWaitResponse:
     shown = Run.of(await runs.wait_while_connected(call, run, call.outlet, cancel_on_disconnect=cancel_on_disconnect))
-    state = await call.data.runs.result(run.id)
+    state = (await call.data.runs.result(run.id)).only(run.spec.output_keys)
     return RunWaitResponse(shown, shown.status, state.raw_values(), messages_of(state))
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 import sys
+import uuid
 
 import pytest
 
@@ -10,6 +11,7 @@ from tests.client.reading import View, stored_answers
 from tests.support.puppet import Latch
 from tests.support.stack import environment
 from threadwire.client import (
+    Client,
     Conflict,
     CustomEvent,
     Discarded,
@@ -209,3 +211,11 @@ def test_the_client_loads_neither_agent_code_nor_aiohttp():
     code = "import sys; from threadwire import Client; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], env=environment(), text=True).split()
     assert not {"aiohttp", "threadwire.agents", "redis"} & set(loaded)
+
+
+async def test_a_thread_keeps_its_agent_and_the_sdks_url_works_too(stack):
+    thread = uuid.uuid4()
+    async with Client(stack.url + "/langgraph") as client:
+        await (await client.chat(thread, agent="echo").send("say one")).wait()
+        turn = await client.chat(thread).send("say two")
+        assert "".join([text async for text in turn.text_stream()]) == "say two"

@@ -1,6 +1,6 @@
-"""Repeating an answer, and copying a thread that awaits one."""
+"""Answering, repeating an answer, and copying a thread that awaits one."""
 
-from tests.rest.calls import contents, converse, create_thread, ok, refused, result
+from tests.rest.calls import contents, converse, create_thread, get_thread, ok, refused, result
 from tests.support.wire import data, open_socket, post_command
 
 
@@ -35,3 +35,17 @@ async def test_a_copy_asks_its_subscribers_the_pending_question(stack, http):
         async with open_socket(stack.gateway, copy) as socket:
             assert (await socket.subscribe(["input"]))["replayedEvents"] == 1
             assert data(await socket.event())["payload"] == "sure?"
+
+
+async def test_a_run_whose_input_is_no_message_answers_the_question(http):
+    thread = await paused_thread(http)
+    answered = ok(await http.post(f"/threads/{thread}/runs/wait", json={"input": {"sure": 1}}))
+    assert (contents(answered)[-1], answered["values"]) == ("{'sure': 1}", {})
+    assert len(ok(await http.get(f"/threads/{thread}/runs", params={"status": "interrupted"}))) == 1
+
+
+async def test_an_answer_must_have_a_response(http):
+    thread = await paused_thread(http)
+    (asked,) = (await get_thread(http, thread))["interrupts"]
+    for params in ({"interruptId": asked["interrupt_id"]}, {"responses": [{"interruptId": asked["interrupt_id"]}]}):
+        assert "response" in (await post_command(http, thread, "input.respond", **params))["message"]

@@ -1,8 +1,11 @@
 """Agents for the SDKs' tests, beside those in tests/support."""
 
 import json
+from typing import TypedDict
 
+from langchain_core.messages import AIMessage
 from langgraph.func import entrypoint
+from langgraph.graph import START, StateGraph
 
 from tests.support import graphs
 from threadwire import BaseAgent, LiteLLMAgent, ScriptedModel, TextDelta, tool
@@ -32,12 +35,34 @@ class Settings(BaseAgent):
         yield TextDelta(json.dumps(ctx.config))
 
 
+class Wary(BaseAgent):
+    async def stream(self, messages, ctx=None):
+        ctx.interrupt("may I say?")
+        yield TextDelta(str(ctx.user))
+
+
 @entrypoint()
 async def double(number):
     return number * 2
 
 
+class Answer(TypedDict):
+    answer: str
+
+
+class Workings(Answer):
+    question: str
+    draft: str
+
+
+discreet = (
+    StateGraph(Workings, output_schema=Answer)
+    .add_sequence([("think", lambda _: {"draft": "hm"}), ("reply", lambda _: {"answer": "yes", "draft": "done"})])
+    .add_edge(START, "think")
+    .compile()
+)
+signed = graphs.chain(sign=lambda _: {"messages": [AIMessage("hi", name="bot", additional_kwargs={"k": 1})]}).compile()
 adder = LiteLLMAgent(calling("add", a=2, b=3), tools=[add])
 payer = LiteLLMAgent(calling("pay", amount=5), tools=[pay])
-settings = Settings()
+settings, wary = Settings(), Wary()
 nested_question = graphs.chain(child=graphs.asking).compile()

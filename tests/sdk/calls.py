@@ -7,7 +7,11 @@ NATIVE = {
     "native": "tests.support.puppet:puppet",
     **{name: f"tests.sdk.agents:{name}" for name in ("adder", "payer", "settings")},
 }
-AGENTS = graphs.AGENTS | NATIVE | {name: f"tests.sdk.agents:{name}" for name in ("double", "nested_question")}
+AGENTS = (
+    graphs.AGENTS
+    | NATIVE
+    | {name: f"tests.sdk.agents:{name}" for name in ("double", "nested_question", "discreet", "signed")}
+)
 PUPPETS = ["native", "puppet"]
 EACH_SECOND = "* * * * * *"
 

@@ -1,6 +1,7 @@
 """Creating, awaiting, listing and cancelling runs through the Python SDK."""
 
 import asyncio
+import json
 import uuid
 
 import httpx
@@ -186,3 +187,15 @@ async def test_a_missing_thread_is_created_only_if_asked(client):
 async def test_a_field_that_cannot_take_effect_is_named(client, thread, field, fields):
     with pytest.raises(UnprocessableEntityError, match=field):
         await client.runs.create(thread, "native", **fields)
+
+
+@pytest.mark.parametrize("agent", PUPPETS)
+@pytest.mark.parametrize("given", ["say hi", {"role": "user", "content": "say hi"}, [["user", "say hi"]]])
+async def test_text_or_a_message_alone_is_taken_as_the_conversation(client, agent, given):
+    assert contents(await client.runs.wait(None, agent, input=given)) == ["say hi", "hi "]
+
+
+async def test_a_setting_reaches_the_agent_wherever_it_was_put(client):
+    config = {"loose": 1, "tags": ["not one"], "configurable": {"nested": 2}}
+    values = await client.runs.wait(None, "settings", input=say("go"), config=config)
+    assert json.loads(contents(values)[-1]) == {"loose": 1, "nested": 2}

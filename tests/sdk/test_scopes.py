@@ -7,10 +7,12 @@ from langgraph_sdk import get_client
 from langgraph_sdk.errors import ConflictError, NotFoundError, PermissionDeniedError
 
 from tests.sdk.calls import EACH_SECOND, contents, say
+from tests.support import graphs
 from tests.support.waiting import wait_until
-from tests.tenancy.hosting import hosting_fixture
+from tests.support.wire import open_socket
+from tests.tenancy.hosting import bearer, hosting_fixture
 
-hosting = hosting_fixture(gateways=1)
+hosting = hosting_fixture({"graph": graphs.AGENTS["puppet"], "wary": "tests.sdk.agents:wary"}, gateways=1)
 
 
 @pytest.fixture
@@ -80,3 +82,37 @@ async def test_a_cron_runs_as_its_creator_and_within_the_tenants_quota(hosting, 
 
     assert "100 model tokens" in await wait_until(refusal)
     assert contents((await ann.threads.search(sort_order="asc"))[0]["values"])[-1] == f"{account.name}/ann"
+
+
+@pytest.mark.parametrize("agent", ["puppet", "graph"])
+async def test_a_user_cannot_read_the_settings_that_the_tenant_ran_their_thread_with(hosting, connect, agent):
+    account = await hosting.tenant()
+    tenant, ann = await connect(account), await connect(account, "ann")
+    thread, as_ann = (await ann.threads.create())["thread_id"], bearer(account.key, "ann")
+    hidden = await tenant.assistants.create(agent, context={"one": "s3cret"})
+    await tenant.runs.wait(
+        thread, hidden["assistant_id"], input=say("ask why"), config={"configurable": {"two": "s3cret"}}
+    )
+    async with open_socket(hosting.gateway, thread, headers=as_ann) as socket:
+        await socket.subscribe(since=0)
+        seen = await socket.until()
+        await socket.result("run.start", input=True)
+        seen += await socket.until()
+
+    seen += [await ann.runs.list(thread), await ann.threads.get(thread), await ann.threads.get_history(thread)]
+    seen += (await hosting.call(as_ann, "GET", f"/threads/{thread}/runs")).json()
+    assert "s3cret" not in str(seen)
+    assert [run["kwargs"]["context"] for run in await tenant.runs.list(thread)] == [{"one": "s3cret"}] * 2
+
+
+@pytest.mark.parametrize("by", ["command", "sdk"])
+async def test_a_run_that_the_tenant_answers_goes_on_as_its_user(hosting, connect, by):
+    account = await hosting.tenant()
+    tenant, ann = await connect(account), await connect(account, "ann")
+    thread = (await ann.threads.create())["thread_id"]
+    await ann.runs.wait(thread, "wary", input=say("who?"))
+    if by == "sdk":
+        await tenant.runs.wait(thread, "wary", command={"resume": True})
+    else:
+        await hosting.call(account.headers, "POST", f"/threads/{thread}/runs/wait", {"input": True})
+    assert contents((await ann.threads.get(thread))["values"])[-1] == "ann"

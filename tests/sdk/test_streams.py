@@ -10,6 +10,7 @@ from langgraph_sdk.errors import UnprocessableEntityError
 
 from tests.sdk.calls import PUPPETS, collect, contents, named, say, until
 from tests.support.puppet import Latch
+from tests.support.wire import api
 
 MODES = ["values", "updates", "messages", "messages-tuple", "custom", "tasks", "checkpoints", "debug", "tools"]
 
@@ -228,3 +229,24 @@ async def test_the_streaming_protocols_client_hears_of_a_cancellation(stack, cli
 
         with pytest.raises(RuntimeError, match="cancelled"):
             await thread.output
+
+
+async def test_a_graph_gives_only_what_its_output_schema_names(stack, client, thread):
+    asked = {"question": "well?"}
+    parts = await collect(client.runs.stream(thread, "discreet", input=asked, stream_mode=["values", "updates"]))
+    assert named(parts, "values") == [{"answer": "yes"}]
+    assert named(parts, "updates") == [{"think": None}, {"reply": {"answer": "yes"}}]
+    assert await client.runs.wait(None, "discreet", input=asked) == {"answer": "yes"}
+    async with api(stack.gateway) as http:
+        reply = await http.post("/runs/wait", json={"agent_id": "discreet", "input": asked})
+    assert reply.json()["values"] == {"answer": "yes"}
+    assert (await client.threads.get_state(thread))["values"]["draft"] == "done"
+
+
+async def test_a_returned_message_keeps_its_name_and_extra_fields(client):
+    parts = await collect(
+        client.runs.stream(None, "signed", input=say("go"), stream_mode=["messages-tuple", "messages"])
+    )
+    chunks, ((whole,), *_) = named(parts, "messages"), named(parts, "messages/partial")[::-1]
+    assert {chunk["name"] for chunk, _ in chunks} == {whole["name"]} == {"bot"}
+    assert chunks[-1][0]["additional_kwargs"] == whole["additional_kwargs"] == {"k": 1}

@@ -16,6 +16,11 @@ def duration(text: str) -> float:
     return seconds
 
 
+def show_duration(seconds: float) -> str:
+    unit = next((unit for unit in "dhm" if seconds % _SECONDS[unit] == 0), "s")
+    return f"{seconds / _SECONDS[unit]:.10g}{unit}"
+
+
 def amount(text: str) -> int:
     if not (match := re.fullmatch(_NUMBER + "([kmgt]i?|)b?", text.strip().lower().replace("_", ""))):
         raise argparse.ArgumentTypeError(f"{text!r} is not an amount such as 500, 20k, 5M or 2GiB")

@@ -9,7 +9,7 @@ from threadwire.client.sockets import EventFrame, Sockets
 from threadwire.client.subscription import Subscription
 from threadwire.client.turn import Turn
 from threadwire.protocol.codec import convert
-from threadwire.protocol.errors import NoSuchRun
+from threadwire.protocol.errors import NoRunsYet
 from threadwire.protocol.filters import CHANNELS, Filter
 from threadwire.protocol.ids import new_id, parse_id
 from threadwire.protocol.messages import normalize_messages
@@ -56,7 +56,7 @@ class Chat:
         """Follow a run from its start, whoever began it: by default the thread's newest."""
         if run_id is None:
             if not (newest := await Runs(self._http).search(thread_id=self.thread_id, limit=1)):
-                raise NoSuchRun(f"on thread {self.thread_id}")
+                raise NoRunsYet(self.thread_id)
             run_id = newest[0].run_id
         return Turn(self._sockets, self._http, self.thread_id, parse_id(run_id, "run_id"))
 

@@ -2,6 +2,7 @@
 
 import os
 from typing import Self
+from uuid import UUID
 
 from threadwire.client.chat import Chat
 from threadwire.client.endpoint import Endpoint
@@ -49,6 +50,6 @@ class Client:
         await self._sockets.close()
         await self._http.close()
 
-    def chat(self, thread_id: str | None = None, *, agent: str | None = None) -> Chat:
-        """A new thread unless one is named, with the gateway's default agent unless one is named."""
-        return Chat(self._sockets, self._http, new_id() if thread_id is None else thread_id, agent)
+    def chat(self, thread_id: str | UUID | None = None, *, agent: str | None = None) -> Chat:
+        """A new thread unless one is named. With no `agent` a thread keeps its own, and a new one gets the default."""
+        return Chat(self._sockets, self._http, new_id() if thread_id is None else str(thread_id), agent)

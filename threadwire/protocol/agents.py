@@ -14,6 +14,8 @@ class AgentInfo(msgspec.Struct, kw_only=True):
     input_schema: dict[str, Any] = {}
     """A gateway refuses input that breaks it. A native agent's `messages` are normalised first."""
     output_schema: dict[str, Any] = {}
+    output_keys: list[str] | None = None
+    """The keys of the state that a run gives as its result, if not all."""
     state_schema: dict[str, Any] = {}
     config_schema: dict[str, Any] = {}
     details: dict[str, Any] = {}

@@ -71,13 +71,13 @@ class Reconnect(msgspec.Struct):
 class Answer(Closed, kw_only=True):
     namespace: Path = ()
     interrupt_id: Name
-    response: Any = None
+    response: Any
 
 
 class InputRespond(Closed, kw_only=True):
     namespace: Path = ()
     interrupt_id: Name | None = None
-    response: Any = None
+    response: Any = msgspec.UNSET
     responses: Annotated[list[dict[str, Any]], msgspec.Meta(max_length=1000)] = []
     update: Any = None
     goto: Any = None

@@ -79,6 +79,11 @@ class NoSuchRun(NotFound):
     noun = "run"
 
 
+class NoRunsYet(NoSuchRun):
+    def __init__(self, thread_id: str) -> None:
+        ThreadwireError.__init__(self, f"thread {thread_id} has had no run")
+
+
 class NoSuchItem(NotFound):
     code = "no_such_item"
     noun = "item"

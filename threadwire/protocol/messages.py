@@ -33,7 +33,8 @@ def check_message_count(messages: Any) -> None:
 def merge_messages(history: list[bytes], additions: Iterable[dict[str, Any]]) -> list[bytes]:
     """Append to encoded history. A message whose id is already there takes that one's place."""
     merged = list(history)
-    positions = {_read_id(message).id: position for position, message in enumerate(history)}
+    # A graph's `messages` may hold anything.
+    positions = {_read_id(message).id: at for at, message in enumerate(history) if message.startswith(b"{")}
     for message in additions:
         position = positions.setdefault(message["id"], len(merged))
         merged[position : position + 1] = [encode(message)]

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from threadwire.protocol.codec import convert
 from threadwire.protocol.events import Namespace
 
 RunStatus = Literal["pending", "running", "success", "error", "timeout", "interrupted"]
@@ -27,6 +28,10 @@ class RunConfig(msgspec.Struct):
     tags: list[str] = []
     recursion_limit: Annotated[int, msgspec.Meta(ge=1, le=1_000_000)] | None = None
     configurable: dict[str, Any] = {}
+
+
+# LangChain's clients may send the last few.
+_FIXED_CONFIG_KEYS = {*RunConfig.__struct_fields__, "metadata", "run_name", "run_id", "max_concurrency", "callbacks"}
 
 
 class StateEdit(msgspec.Struct, omit_defaults=True):
@@ -54,6 +59,10 @@ class RunSpec(msgspec.Struct, omit_defaults=True, kw_only=True):
     """What only one kind of agent or one dialect understands."""
     user: str | None = None
     """Who asked. The gateway sets it from the credential."""
+    confidential: bool = False
+    """Whether the tenant gave some of `config` and `context`, which the thread's user may then not read."""
+    output_keys: list[str] | None = None
+    """The agent's, as they were when the run was accepted."""
     multitask_strategy: Strategy = "enqueue"
     on_completion: Literal["delete", "keep"] = "keep"
     webhook: str | None = None
@@ -63,6 +72,12 @@ class RunSpec(msgspec.Struct, omit_defaults=True, kw_only=True):
     """Its end is held back until this long after it was accepted."""
     trace: dict[str, str] = {}
     """The W3C trace context in which the run was accepted, if tracing is on."""
+
+    @property
+    def configurable(self) -> dict[str, Any]:
+        """The agent's own settings, wherever the client put them."""
+        loose = {key: value for key, value in self.config.items() if key not in _FIXED_CONFIG_KEYS}
+        return loose | self.context | convert(self.config, RunConfig).configurable
 
 
 class TreeNode(msgspec.Struct, omit_defaults=True):
@@ -101,6 +116,11 @@ class RunRecord(msgspec.Struct, kw_only=True):
     def finished(self) -> bool:
         return self.status not in ("pending", "running")
 
+    def as_seen_by(self, user: str | None) -> "RunRecord":
+        if user is None or not self.spec.confidential:
+            return self
+        return msgspec.structs.replace(self, spec=msgspec.structs.replace(self.spec, config={}, context={}))
+
     @property
     def nodes(self) -> list[TreeNode]:
         """The agent itself, then its sub-agents. None outlives the run."""
@@ -116,3 +136,9 @@ class RunRecord(msgspec.Struct, kw_only=True):
 
 def has_messages(run_input: Any) -> bool:
     return isinstance(run_input, dict) and "messages" in run_input
+
+
+def is_conversation(run_input: Any) -> bool:
+    """Whether it is text, a message or a list of them, rather than an object that may hold some."""
+    is_message = isinstance(run_input, dict) and run_input.keys() >= {"role", "content"} and not has_messages(run_input)
+    return is_message or isinstance(run_input, str | list)

@@ -40,6 +40,12 @@ class State(msgspec.Struct):
     messages: list[bytes] | None = None
     values: dict[str, bytes] = {}
 
+    def only(self, keys: list[str] | None) -> "State":
+        if keys is None:
+            return self
+        values = {key: value for key, value in self.values.items() if key in keys}
+        return State(self.checkpoint, self.messages if "messages" in keys else None, values)
+
     def raw_values(self) -> dict[str, msgspec.Raw]:
         return {key: msgspec.Raw(value) for key, value in self.values.items()}
 

@@ -99,7 +99,7 @@ class Runs:
         run = decode_run(accepted)
         if not run.spec.agent_id:
             run.spec = spec
-        return run
+        return run.as_seen_by(self._partitions.scope.user)
 
     async def repeated(self, thread_id: str | None, idempotency: Idempotency) -> RunRecord | None:
         """The run that an earlier request with this key started, if there is one."""
@@ -112,13 +112,21 @@ class Runs:
 
     async def get(self, run_id: str) -> RunRecord:
         (run,) = await self._run(_READ, run_id)
-        return decode_run(run)
+        return decode_run(run).as_seen_by(self._partitions.scope.user)
 
     async def find(self, run_id: str) -> RunRecord | None:
         try:
             return await self.get(run_id)
         except NoSuchRun:
             return None
+
+    async def newest_spec(self, thread: ThreadRecord) -> RunSpec:
+        """For a run to go on from, and never to be shown. It is empty if that run is gone."""
+        if run_id := thread.run_id or thread.source_run_id:
+            with contextlib.suppress(NoSuchRun):
+                (run,) = await self._run(_READ, run_id)
+                return decode_run(run).spec
+        return RunSpec(agent_id="")
 
     def each(self, run_ids: list[str]) -> AsyncIterator[RunRecord]:
         """Those that exist, in order."""

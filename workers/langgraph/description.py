@@ -34,6 +34,7 @@ def describe(agent_id: str, graph: Graph) -> AgentInfo:
         takes_messages="messages" in graph.channels,
         input_schema=_advisory(schemas["input_schema"], isinstance(graph, CompiledStateGraph)),
         output_schema=schemas["output_schema"] or {},
+        output_keys=_output_keys(graph),
         state_schema=schemas["state_schema"] or {},
         config_schema=_advisory(schemas["context_schema"], True),
         details={
@@ -43,6 +44,11 @@ def describe(agent_id: str, graph: Graph) -> AgentInfo:
             "context_schema": schemas["context_schema"],
         },
     )
+
+
+def _output_keys(graph: Graph) -> list[str] | None:
+    output, state = graph.output_channels, graph.stream_channels_asis
+    return None if isinstance(output, str) or set(output) >= set(state) else list(output)
 
 
 def _schemas(name: str, graph: Graph) -> dict[str, Any]:

@@ -18,6 +18,7 @@ Origin = tuple[Namespace, dict[str, Any]]
 _ROLES = {"assistant": "ai", "user": "human"}
 _PROSE = ("text", "reasoning")
 _CALLS = ("tool_call", "tool_call_chunk", "invalid_tool_call")
+_TOLD_KWARGS = ("reasoning_content", "tool_calls", "function_call")
 _FINISH_REASON_KEYS = ("finish_reason", "stop_reason", "done_reason")
 # Each is stored again whenever another is added.
 MAX_PROVISIONAL = 100
@@ -38,7 +39,7 @@ class Call(NamedTuple):
 class Utterance:
     """One message as it is told."""
 
-    def __init__(self, attempt: Attempt, message_id: str, origin: Origin, role: str = "ai") -> None:
+    def __init__(self, attempt: Attempt, message_id: str, origin: Origin, role: str, name: str | None) -> None:
         namespace, metadata = origin
         scalars = {key: value for key, value in metadata.items() if type(value) in (str, int, float, bool)}
         others = {key: value for key, value in metadata.items() if key not in scalars}
@@ -48,7 +49,8 @@ class Utterance:
         self.root_task = self.tasks.partition("|")[0]
         self.within: Call | None = None
         self.texts: list[str] = []
-        self.stream = MessageStream(attempt, message_id, namespace, node, role, scalars, graphMetadata=to_plain(others))
+        extensions: dict[str, Any] = {"graphMetadata": to_plain(others)} | ({"name": name} if name else {})
+        self.stream = MessageStream(attempt, message_id, namespace, node, role, scalars, **extensions)
         self._calls: dict[int | None, str] = {}
 
     def add(self, chunk: BaseMessage) -> None:
@@ -78,6 +80,8 @@ class Utterance:
         if response := message.response_metadata:
             reasons = (response[key] for key in _FINISH_REASON_KEYS if isinstance(response.get(key), str))
             details = {"finishReason": next(reasons, details["finishReason"]), "responseMetadata": to_plain(response)}
+        if others := {key: value for key, value in message.additional_kwargs.items() if key not in _TOLD_KWARGS}:
+            details["additionalKwargs"] = to_plain(others)
         usage = getattr(message, "usage_metadata", None) or {}
         counts = {f"{kind}Tokens": usage[f"{kind}_tokens"] for kind in ("input", "output", "total") if usage}
         self.stream.finish(counts, **details)
@@ -161,7 +165,7 @@ class Speech:
         role = _ROLES.get(role_of(message), "system")
         if not taken:
             self._provisional.pop(message.id or "", None)
-        utterance = Utterance(self._attempt, new_id() if taken else message.id or "", origin, role)
+        utterance = Utterance(self._attempt, new_id() if taken else message.id or "", origin, role, message.name)
         utterance.within = within
         if role == "ai" and not within:
             self.unsaved[utterance.id] = utterance

@@ -150,7 +150,7 @@ class Conversation:
         if spent:
             self.turn.spent = set(decode(spent))
         self.turn.answers |= spec.answers
-        configurable = {**self.turn.config.get("configurable", {}), **spec.context, **_configurable(spec.config)}
+        configurable = self.turn.config.get("configurable", {}) | spec.configurable
         self.turn.config |= {**spec.config, "configurable": configurable}
         if not attempt.resumed:
             return self.turn.start
@@ -195,13 +195,6 @@ class Conversation:
 
     def _save(self, source: Source, node: str | None = None) -> None:
         self._attempt.save(self.history.encoded, self.values, source, node=node)
-
-
-def _configurable(config: dict[str, Any]) -> dict[str, Any]:
-    configurable = config.get("configurable") or {}
-    if not isinstance(configurable, dict):
-        raise InvalidArgument("config.configurable must be an object")
-    return configurable
 
 
 def _whole_messages(state: bytes) -> list[Message]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 from threadwire.agents.messages import Message, ToolCall, to_json, tool_result, unanswered_calls
 from threadwire.protocol.codec import decode
+from threadwire.protocol.errors import InvalidArgument
 from threadwire.protocol.ids import new_id
 
 
@@ -12,7 +13,9 @@ class History:
         self._messages: dict[str, Message] = {}
         self._encoded: dict[str, bytes] = {}
         for encoded in stored:
-            message = Message.from_dict(decode(encoded))
+            if not (isinstance(fields := decode(encoded), dict) and "role" in fields):
+                raise InvalidArgument("a graph has left something other than messages in this thread's `messages`")
+            message = Message.from_dict(fields)
             key = message.id if message.id and message.id not in self._messages else new_id()
             self._messages[key], self._encoded[key] = message, encoded
 

@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from threadwire.cli.options import add_settings, read_operator_settings
 from threadwire.cli.output import print_json, print_table, show_progress
-from threadwire.cli.quantities import amount, duration
+from threadwire.cli.quantities import amount, duration, show_duration
 from threadwire.cli.terminal import read_line
 from threadwire.protocol.codec import convert, encode
 from threadwire.protocol.errors import SetupError
@@ -72,11 +72,11 @@ def _add_changes(action: argparse.ArgumentParser) -> None:
         return lambda text: None if text.lower() == word else read(text)
 
     def names(text: str) -> list[str]:
-        return [name.strip() for name in text.split(",") if name.strip()]
+        return [] if text.lower() == "none" else [name.strip() for name in text.split(",") if name.strip()]
 
     for quota, summary in QUOTAS.items():
         add("--" + quota.replace("_", "-"), summary, metavar="N", type=optional(amount))
-    add("--agents", "the agents that it may use, or `all`", metavar="A,B", type=optional(names, "all"))
+    add("--agents", "the agents that it may use, or `all` or `none`", metavar="A,B", type=optional(names, "all"))
     idle = "delete threads that have been idle this long, such as 90d"
     add("--retention", idle, dest="retention_seconds", metavar="TIME", type=optional(duration))
     add("--suspend", "refuse its credentials, and keep its data", dest="suspended", action="store_true")
@@ -200,7 +200,7 @@ def _print_tenants(tenants: list[Tenant]) -> None:
             tenant.name,
             "suspended" if tenant.suspended else "active",
             *(getattr(tenant.quotas, quota) for quota in QUOTAS),
-            tenant.retention_seconds and f"{tenant.retention_seconds / 86400:.4g}d",
+            tenant.retention_seconds and show_duration(tenant.retention_seconds),
             "all" if tenant.agents is None else ",".join(tenant.agents) or "none",
         ]
         for tenant in tenants
