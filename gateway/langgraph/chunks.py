@@ -138,16 +138,19 @@ class Chunker:
     def read_update(self, namespace: Namespace, node: str, messages: list[Any]) -> list[bytes]:
         """Of a node's output, what was not streamed: tool results, and the messages of a subgraph that is not shown.
 
-        A subgraph hands back the whole conversation, so only the results at the end can be taken for new.
+        A subgraph hands back the whole conversation, so a result is taken for new only if it is at the end, or follows
+        a message of this run.
         """
         messages = [message for message in messages if isinstance(message, dict)]
         results_from = len(messages)
-        while results_from and messages[results_from - 1].get("role") == "tool":
+        while results_from and _is_result(messages[results_from - 1]):
             results_from -= 1
-        frames = []
+        frames, follows_new = [], False
         for position, message in enumerate(messages):
-            key = f"result {message.get('tool_call_id')}" if message.get("role") == "tool" else str(message.get("id"))
-            if key in self._sent or not (position >= results_from or key in self._withheld):
+            key = str(message.get("id") or f"result {message.get('tool_call_id')}")
+            if not _is_result(message):
+                follows_new = key in self._sent or key in self._withheld
+            if key in self._sent or not (position >= results_from or follows_new or key in self._withheld):
                 continue
             if namespace and not self._subgraphs:
                 self._withheld.add(key)
@@ -234,6 +237,11 @@ class Chunker:
 
     def _chunk(self, message: _Message, **fields: Any) -> list[bytes]:
         return [message.chunk(**fields)] if self._chunks else []
+
+
+def _is_result(message: dict[str, Any]) -> bool:
+    """Only under the key `messages` are they in the stored form."""
+    return "tool_call_id" in message and message.get("role", message.get("type")) == "tool"
 
 
 def _snake_keys(fields: dict[str, Any]) -> dict[str, Any]:

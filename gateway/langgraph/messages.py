@@ -29,7 +29,9 @@ def to_langchain(message: Any) -> Any:
     if not isinstance(message, dict) or not isinstance(role := message.get("role"), str):
         return message
     converted = {"type": TYPES.get(role, role), **message}
-    del converted["role"]
+    # One without an id is a plain dictionary in a graph's state, and its readers expect it as it was written.
+    if "id" in message:
+        del converted["role"]
     if reasoning := converted.pop("reasoning_content", None):
         others = converted.get("additional_kwargs")
         converted["additional_kwargs"] = (others if isinstance(others, dict) else {}) | {"reasoning_content": reasoning}

@@ -14,7 +14,7 @@ from threadwire.protocol.codec import decode, encode
 from threadwire.protocol.events import Batch, Cursor, Event, Namespace
 from threadwire.protocol.filters import Filter
 from threadwire.protocol.runs import RunSpec
-from threadwire.protocol.state import Checkpoint
+from threadwire.protocol.state import Checkpoint, show_question
 from threadwire.protocol.times import to_datetime
 from threadwire.storage.states import decode_checkpoint
 
@@ -156,7 +156,8 @@ class RunPresenter:
                 return self._read_update(namespace, decode(event.data))
             case "input":
                 asked = decode(event.data)
-                self._interrupts[asked["interruptId"]] = {"id": asked["interruptId"], "value": asked["payload"]}
+                name = asked["interruptId"]
+                self._interrupts[name] = show_question(name, asked["payload"], asked.get("responseSchema"))
                 return []
             case "lifecycle":
                 data = decode(event.data)
@@ -192,7 +193,9 @@ class RunPresenter:
         self.checkpoint = checkpoint = decode_checkpoint(stored.data)
         # A run ends by repeating its state.
         contents = self._output({**checkpoint.positions, "messages": checkpoint.spans})
-        frames = [] if contents == self._shown else self._show_values()
+        # An entrypoint has no value until it returns. A state that a rollback has emptied has no id.
+        is_blank = checkpoint.id and not checkpoint.positions and checkpoint.spans is None
+        frames = [] if contents == self._shown or is_blank else self._show_values()
         self._shown = contents
         return frames + self._announce(batch, checkpoint)
 
@@ -232,9 +235,9 @@ class RunPresenter:
 
     def _read_update(self, namespace: Namespace, update: dict[str, Any]) -> list[bytes]:
         node, values, frames = update["node"], update["values"], []
-        messages = values.get("messages") if isinstance(values, dict) else None
-        if isinstance(messages, list) and self._modes & {"messages", "messages-tuple"}:
-            frames = self.messages.read_update(namespace, node, messages)
+        if isinstance(values, dict) and self._modes & {"messages", "messages-tuple"}:
+            for listed in (value for value in values.values() if isinstance(value, list)):
+                frames += self.messages.read_update(namespace, node, listed)
         if not namespace and isinstance(values, dict):
             values = self._output(values)
         if self._view.subgraphs or not namespace:

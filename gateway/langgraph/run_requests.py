@@ -91,10 +91,20 @@ async def read_run(caller: Caller, body: SdkRunCreate, thread_id: str | None) ->
         if command.resume is not None:
             if not thread_id:
                 raise InvalidArgument("command.resume needs a thread")
-            thread = await caller.data.threads.get(thread_id)
-            spec.answers = read_answers(thread, command.resume)
-            spec.user = (await caller.data.runs.newest_spec(thread)).user
+            await _read_resume(caller, spec, thread_id, command.resume)
     return spec
+
+
+async def _read_resume(caller: Caller, spec: RunSpec, thread_id: str, resume: Any) -> None:
+    thread = await caller.data.threads.get(thread_id)
+    spec.user = (await caller.data.runs.newest_spec(thread)).user
+    has_steps_left = spec.checkpoint_id or (thread.checkpoint and thread.checkpoint.next)
+    is_graph = (await caller.agents.get(spec.agent_id)).info.kind == "graph"
+    if is_graph and has_steps_left and not thread.interrupts and thread.status != "busy":
+        # It stands at a breakpoint, a failure or a fork. Queued, the value could answer a question not yet asked.
+        spec.options["resume"], spec.multitask_strategy = resume, "reject"
+    else:
+        spec.answers = read_answers(thread, resume)
 
 
 def view_of(run: RunRecord) -> View:

@@ -157,7 +157,7 @@ async def cancel_runs(call: Call, body: RunsCancel, action: CancelAction = "inte
 def show_run(run: RunRecord) -> Shown:
     spec, view = run.spec, view_of(run)
     labels = spec.labels or {"graph_id": spec.agent_id, "assistant_id": default_assistant_id(spec.agent_id)}
-    command = {"resume": spec.answers or None, "update": spec.update, "goto": spec.goto}
+    command = {"resume": spec.answers or spec.options.get("resume"), "update": spec.update, "goto": spec.goto}
     return {
         "run_id": run.id,
         "thread_id": run.thread_id,

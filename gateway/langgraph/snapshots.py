@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from gateway.langgraph.listing import Shown
-from threadwire.protocol.state import Checkpoint, Interrupt
+from threadwire.protocol.state import Checkpoint, Interrupt, show_question
 from threadwire.protocol.times import to_datetime
 
 NATIVE_NODE = "agent"
 
 
 def show_interrupts(interrupts: Sequence[Interrupt]) -> list[Shown]:
-    return [{"id": asked.id, "value": asked.payload} for asked in interrupts]
+    return [show_question(asked.id, asked.payload, asked.response_schema) for asked in interrupts]
 
 
 def interrupts_by_task(interrupts: Sequence[Interrupt]) -> dict[str, list[Shown]]:

@@ -10,7 +10,7 @@ from tests.support.stack import Stack
 from tests.support.wire import api
 
 
-@pytest.mark.parametrize(("agent", "times"), [("native", 10), ("graph", 16)])
+@pytest.mark.parametrize(("agent", "times"), [("native", 10), ("graph", 15)])
 async def test_a_hundred_turns_take_a_bounded_multiple_of_their_text_until_the_thread_is_deleted(agent, times):
     with (
         Stack({agent: AGENTS[agent]}, replay_seconds=0.1, lease_seconds=2) as stack,

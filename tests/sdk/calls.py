@@ -1,5 +1,6 @@
 """What the SDKs' tests share."""
 
+from tests.sdk import ported
 from tests.support import graphs
 from tests.support.waiting import wait_until
 
@@ -9,6 +10,7 @@ NATIVE = {
 }
 AGENTS = (
     graphs.AGENTS
+    | ported.AGENTS
     | NATIVE
     | {name: f"tests.sdk.agents:{name}" for name in ("double", "nested_question", "discreet", "signed")}
 )

@@ -32,6 +32,8 @@ class Assistant(msgspec.Struct, kw_only=True):
         config = self.config | spec.config
         if "configurable" in config:
             config["configurable"] = self.config.get("configurable", {}) | spec.config.get("configurable", {})
+        if self.metadata and isinstance(given := config.get("metadata") or {}, dict):
+            config["metadata"] = self.metadata | given
         return msgspec.structs.replace(
             spec,
             agent_id=self.agent_id,

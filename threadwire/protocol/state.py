@@ -66,6 +66,7 @@ class Interrupt(msgspec.Struct, omit_defaults=True, kw_only=True):
     id: str
     namespace: Namespace = ()
     payload: Any = None
+    response_schema: dict[str, Any] | None = None
     approval: bool = False
     """Whether it guards a tool call. Plain text sent with `run.start` never answers one."""
     node: str = ""
@@ -75,7 +76,14 @@ class Interrupt(msgspec.Struct, omit_defaults=True, kw_only=True):
 
     def request(self) -> Event:
         data = {"interruptId": self.id, "payload": self.payload}
-        return Event("input", self.namespace, msgspec.Raw(encode(data)), self.node)
+        if self.response_schema:
+            data["responseSchema"] = self.response_schema
+        return Event.of("input", data, self.namespace, self.node)
+
+
+def show_question(interrupt_id: str, payload: Any, response_schema: Any) -> dict[str, Any]:
+    """As a task lists it."""
+    return {"id": interrupt_id, "value": payload} | ({"response_schema": response_schema} if response_schema else {})
 
 
 def child_state_field(namespace: Namespace) -> str:

@@ -49,7 +49,7 @@ def run_config(attempt: Attempt) -> RunnableConfig:
     if given.pop("callbacks", None):
         raise InvalidArgument("config.callbacks cannot be set by a client")
     config: Any = {key: convert(given.pop(key), kind) for key, kind in _PASSED_ON.items() if key in given}
-    metadata = convert(given.pop("metadata", {}), dict[str, Any]) | spec.metadata
+    metadata = attempt.thread.metadata | convert(given.pop("metadata", {}), dict[str, Any]) | spec.metadata
     configurable = given.pop("configurable", {})
     identity = {**labels(attempt), "thread_id": attempt.thread.id, "run_id": attempt.run.id}
     config["metadata"] = _unreserved(metadata) | identity

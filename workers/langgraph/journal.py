@@ -8,7 +8,7 @@ from langgraph.pregel import Pregel
 from langgraph.types import StateSnapshot
 
 from threadwire.protocol.codec import decode
-from threadwire.protocol.state import State
+from threadwire.protocol.state import State, show_question
 from workers.attempt import Attempt
 from workers.langgraph.messages import to_json
 from workers.langgraph.pool import Pool
@@ -70,8 +70,8 @@ class Journal:
         tasks = []
         for task in snapshot.tasks:
             tasks.append(shown := _task(task.id, task.name, task.state))
-            if task.interrupts:
-                shown["interrupts"] = [{"id": one.id, "value": decode(to_json(one.value))} for one in task.interrupts]
+            if asked := [show_question(one.id, one.value, one.response_schema) for one in task.interrupts]:
+                shown["interrupts"] = decode(to_json(asked))
             elif task.error is not None and task.result is None:
                 shown["error"] = "this task did not finish"
         self._waiting.clear()
@@ -91,6 +91,11 @@ class Journal:
         fields: dict[str, Any] = {"id": entry.id, "step": entry.metadata["step"], "metadata": self._labels}
         if (parent := current.checkpoint) and parent.id == entry.id:
             fields |= {"parent_id": parent.parent_id, "metadata": parent.metadata, "node": parent.node}
+            # History goes on showing what was asked here, once it has been answered.
+            asked = {task["id"]: task["interrupts"] for task in parent.tasks if "interrupts" in task}
+            for task in entry.tasks:
+                if task["id"] in asked:
+                    task.setdefault("interrupts", asked[task["id"]])
         elif parent and len(parent.next) == 1 and entry.metadata["source"] == "loop":
             fields["node"] = parent.next[0]
         # As in LangGraph, `values` are told once the input is in them, and then whenever they change.

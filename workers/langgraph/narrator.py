@@ -10,6 +10,7 @@ from langgraph.types import Command
 from threadwire.agents.errors import public_message
 from threadwire.protocol.events import Event, Namespace
 from threadwire.protocol.ids import new_id
+from threadwire.protocol.state import show_question
 from workers.attempt import Attempt
 from workers.langgraph.journal import ROOT_VALUE
 from workers.langgraph.messages import to_json, to_plain
@@ -155,7 +156,7 @@ class Narrator:
             self.finished_tasks.add(segment)
         if questions:
             self._questions.note(namespace, task)
-        asked = [{"id": question["id"], "value": question["value"]} for question in questions]
+        asked = [show_question(one["id"], one["value"], one.get("response_schema")) for one in questions]
         result = self._shown(task["result"])
         data = {"id": task["id"], "name": name, "result": result, "error": error, "interrupts": asked}
         self._emit("tasks", data, namespace, name)

@@ -90,6 +90,7 @@ class Questions:
             id=asked.id,
             namespace=namespace,
             payload=payload,
+            response_schema=decode(to_json(asked.response_schema)),
             # What LangChain's HumanInTheLoopMiddleware asks before a tool call.
             approval=isinstance(payload, dict) and "action_requests" in payload,
             node=node if namespace else task.name,

@@ -19,6 +19,7 @@ _ROLES = {"assistant": "ai", "user": "human"}
 _PROSE = ("text", "reasoning")
 _CALLS = ("tool_call", "tool_call_chunk", "invalid_tool_call")
 _TOLD_KWARGS = ("reasoning_content", "tool_calls", "function_call")
+_SPEC_DETAILS = {"cache_read": "cacheRead", "cache_creation": "cacheCreation"}
 _FINISH_REASON_KEYS = ("finish_reason", "stop_reason", "done_reason")
 # Each is stored again whenever another is added.
 MAX_PROVISIONAL = 100
@@ -84,6 +85,9 @@ class Utterance:
             details["additionalKwargs"] = to_plain(others)
         usage = getattr(message, "usage_metadata", None) or {}
         counts = {f"{kind}Tokens": usage[f"{kind}_tokens"] for kind in ("input", "output", "total") if usage}
+        for kind in ("input", "output"):
+            if parts := usage.get(f"{kind}_token_details"):
+                counts[f"{kind}TokenDetails"] = {_SPEC_DETAILS.get(key, key): count for key, count in parts.items()}
         self.stream.finish(counts, **details)
 
     def _add_blocks(self, chunk: BaseMessage, reasoning_is_told: bool) -> None:

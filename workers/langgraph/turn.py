@@ -115,7 +115,8 @@ class Turn:
         if attempt.resumed:
             # Once a step has ended, the tasks that the answers were for are gone.
             return None if resume is None or await self._made_by_this_run() else Command(resume=resume)
-        if spec.answers or spec.update is not None or spec.goto is not None:
+        resume = spec.options.get("resume", resume)
+        if spec.answers or resume is not None or spec.update is not None or spec.goto is not None:
             command = inputs.command(self._graph, spec, attempt.input, resume)
             return command if resume is not None or command.update or command.goto else None
         if start and start.next and has_messages(attempt.input):
