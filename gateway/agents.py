@@ -10,7 +10,7 @@ import jsonschema_rs
 from threadwire.protocol.agents import AgentInfo
 from threadwire.protocol.errors import InvalidArgument, NoSuchAgent, NotSupported, Unavailable
 from threadwire.protocol.messages import check_message_count, normalize_messages
-from threadwire.protocol.runs import RunSpec, has_messages, is_conversation
+from threadwire.protocol.runs import TEXT_KEYS, RunSpec, has_messages, is_conversation
 from threadwire.protocol.tenants import Tenant
 from threadwire.storage.agents import AgentRegistry
 
@@ -18,12 +18,11 @@ FRESH_SECONDS = 0.5
 STALE_SECONDS = 1.0
 STALE_WAIT_SECONDS = 0.1
 
-_TEXT_KEYS = ("message", "prompt")
-
 
 class Agent:
     def __init__(self, info: AgentInfo) -> None:
         self.info = info
+        self._declared = info.input_schema.get("properties", {})
         self._validators: dict[str, jsonschema_rs.Validator] = {}
 
     def check(self, spec: RunSpec) -> None:
@@ -35,16 +34,16 @@ class Agent:
                 raise NotSupported("goto applies to LangGraph graphs only")
             spec.input = self._native_input(spec.input, "input")
             spec.update = self._native_input(spec.update, "update")
-        elif self.info.takes_messages and self._is_conversation(spec.input):
+        elif "messages" in self._declared and self._is_conversation(spec.input):
             check_message_count(spec.input)
-            spec.input = {"messages": spec.input if isinstance(spec.input, list) else normalize_messages(spec.input)}
+            given = {"role": "user", "content": spec.input} if isinstance(spec.input, str) else spec.input
+            spec.input = {"messages": given if isinstance(given, list) else [given]}
         if spec.input is not None:
             self._validate("input", self.info.input_schema, spec.input)
         self._validate("config.configurable", self.info.config_schema, spec.configurable)
 
     def _is_conversation(self, given: Any) -> bool:
-        declares_role = "role" in self.info.input_schema.get("properties", {})
-        return is_conversation(given) and not (declares_role and isinstance(given, dict))
+        return is_conversation(given) and not ("role" in self._declared and isinstance(given, dict))
 
     def _native_input(self, given: Any, name: str) -> Any:
         if given is None:
@@ -53,9 +52,8 @@ class Agent:
             given = {"messages": given}
         if not isinstance(given, dict):
             raise InvalidArgument(f"{name} must be an object, a list of messages or text")
-        declared = self.info.input_schema.get("properties", {})
-        for key in _TEXT_KEYS:
-            if "messages" not in given and key not in declared and isinstance(given.get(key), str):
+        for key in TEXT_KEYS:
+            if "messages" not in given and key not in self._declared and isinstance(given.get(key), str):
                 given = {**given}
                 given["messages"] = given.pop(key)
         return {**given, "messages": normalize_messages(given["messages"])} if "messages" in given else given

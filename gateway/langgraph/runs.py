@@ -129,7 +129,7 @@ async def cancel_run(
     run = await runs.get_run(call, run_id, thread_id)
     await call.data.runs.cancel(run.id, action, reason)
     if wait:
-        await runs.wait_while_connected(call, run, call.outlet)
+        await runs.wait_for_run(call, run)
 
 
 @routes.add("POST /runs/cancel", Access.WRITE)

@@ -18,10 +18,11 @@ from threadwire.protocol.errors import (
     NoSuchRun,
     NotFound,
     OverQuota,
+    PermissionDenied,
     Unavailable,
 )
-from threadwire.protocol.ids import is_id, parse_id
-from threadwire.protocol.runs import RunConfig, RunRecord, RunSpec, has_messages, is_conversation
+from threadwire.protocol.ids import parse_id
+from threadwire.protocol.runs import TEXT_KEYS, RunRecord, RunSpec, has_messages, is_conversation
 from threadwire.protocol.threads import ThreadRecord
 from threadwire.protocol.webhooks import check_url
 from threadwire.storage.runs import Idempotency
@@ -31,14 +32,8 @@ async def check_run(caller: Caller, spec: RunSpec) -> RunSpec:
     """The run as it would be stored, or a refusal. An empty `spec.agent_id` means the default agent."""
     spec = await caller.dialect.prepare_run(caller, spec)
     agent = await caller.agents.get(spec.agent_id)
-    user = caller.data.scope.user
-    spec = msgspec.structs.replace(
-        spec,
-        agent_id=agent.info.id,
-        user=user or spec.user,
-        confidential=spec.confidential or (user is None and bool(spec.config or spec.context)),
-        output_keys=agent.info.output_keys,
-    )
+    user = caller.data.scope.user or spec.user
+    spec = msgspec.structs.replace(spec, agent_id=agent.info.id, user=user, output_keys=agent.info.output_keys)
     agent.check(spec)
     if spec.webhook is not None:
         check_url(spec.webhook, caller.services.settings.webhook_networks)
@@ -83,26 +78,24 @@ async def unless_repeated(
         raise
 
 
-async def send_input(
-    caller: Caller, thread_id: str, spec: RunSpec, idempotency: Idempotency | None, *, create_thread: bool = True
-) -> RunRecord:
+async def send_input(caller: Caller, thread_id: str, spec: RunSpec, idempotency: Idempotency | None) -> RunRecord:
     """Start a run or, if the thread is paused and the input is not a new message, resume it with that answer."""
     thread = None if has_messages(spec.input) or spec.input is None else await caller.data.threads.find(thread_id)
-    if not thread or not _answers(spec, thread):
-        return await start_run(caller, thread_id, spec, create_thread=create_thread, idempotency=idempotency)
+    if not thread or not await _is_answer(caller, spec, thread):
+        return await start_run(caller, thread_id, spec, idempotency=idempotency)
 
     async def resume() -> RunRecord:
-        resuming = msgspec.structs.replace(spec, input=None, answers=read_answers(thread, spec.input))
-        return await continue_thread(caller, thread, resuming, idempotency)
+        answer = msgspec.structs.replace(spec, input=None, answers=read_answers(thread, spec.input))
+        return await continue_thread(caller, thread, answer, idempotency)
 
     return await unless_repeated(caller, thread_id, idempotency, resume)
 
 
-def _answers(spec: RunSpec, thread: ThreadRecord) -> bool:
-    # A UUID may stand for the thread's agent.
-    if not thread.interrupts or not (spec.agent_id in ("", thread.agent_id) or is_id(spec.agent_id)):
+async def _is_answer(caller: Caller, spec: RunSpec, thread: ThreadRecord) -> bool:
+    if not thread.interrupts or (await caller.dialect.prepare_run(caller, spec)).agent_id != thread.agent_id:
         return False
-    return not (is_conversation(spec.input) and any(asked.approval for asked in thread.interrupts))
+    is_text = isinstance(spec.input, dict) and len(spec.input) == 1 and spec.input.keys() <= set(TEXT_KEYS)
+    return not ((is_text or is_conversation(spec.input)) and any(asked.approval for asked in thread.interrupts))
 
 
 def read_answers(thread: ThreadRecord, response: Any) -> dict[str, Any]:
@@ -124,22 +117,28 @@ async def continue_thread(
     if not thread.agent_id:
         raise NoRunsYet(thread.id)
     earlier = await caller.data.runs.newest_spec(thread)
-    config = earlier.config | spec.config
-    inherited = {key: value for key, value in earlier.config.get("configurable", {}).items() if key != "checkpoint_id"}
-    if "configurable" in config:
-        config["configurable"] = inherited | convert(spec.config, RunConfig).configurable
-    spec = msgspec.structs.replace(
-        spec,
-        agent_id=thread.agent_id,
-        config=config,
-        context=earlier.context | spec.context,
-        confidential=earlier.confidential,
-        labels=earlier.labels,
-        # Whoever answers for the tenant, the run goes on as the user whose question it was.
-        user=earlier.user if spec.answers else None,
-        multitask_strategy="enqueue" if spec.answers else spec.multitask_strategy,
-    )
+    if spec.answers:
+        spec = resuming(caller, earlier, msgspec.structs.replace(spec, multitask_strategy="enqueue"))
+    if spec.answers or spec.edit or not (caller.data.scope.user and earlier.has_tenants_settings):
+        earlier.config.get("configurable", {}).pop("checkpoint_id", None)
+        spec = spec.over(earlier.config, earlier.context)
+        spec.labels = earlier.labels
+        spec.confidential |= earlier.has_tenants_settings and bool(earlier.config or earlier.context)
+    spec = msgspec.structs.replace(spec, agent_id=thread.agent_id)
     return await start_run(caller, thread.id, spec, create_thread=False, idempotency=idempotency)
+
+
+def resuming(caller: Caller, paused: RunSpec, spec: RunSpec) -> RunSpec:
+    """An answer goes on as the paused run's user, and does not let a user alter what the tenant has set."""
+    if not caller.data.scope.user:
+        adds_settings = bool(spec.config or spec.context or spec.webhook)
+        return msgspec.structs.replace(spec, user=paused.user, confidential=adds_settings)
+    fixed = paused.configurable if paused.has_tenants_settings else {}
+    # `useStream` names the thread.
+    changed = [key for key, value in spec.configurable.items() if key != "thread_id" and fixed.get(key) != value]
+    if fixed and changed:
+        raise PermissionDenied(f"the tenant chose this run's settings, so an answer cannot set {changed[0]!r:.100}")
+    return spec
 
 
 async def get_run(caller: Caller, run_id: str, thread_id: str | None = None) -> RunRecord:

@@ -28,6 +28,7 @@ class RunCreate(Closed, kw_only=True):
     agent_id: Name | None = None
     input: Any = None
     messages: Annotated[list[Any], MESSAGES] | None = None
+    answers: Annotated[dict[Name, Any], msgspec.Meta(max_length=1000, description="Responses, by interrupt id.")] = {}
     metadata: dict[str, Any] = {}
     config: dict[str, Any] = {}
     webhook: Annotated[str, msgspec.Meta(min_length=1, max_length=65536)] | None = None
@@ -115,7 +116,7 @@ async def cancel_run(
     run = await runs.get_run(call, run_id, thread_id)
     await call.data.runs.cancel(run.id, action, "cancelled")
     if wait:
-        await runs.wait_while_connected(call, run, call.outlet)
+        await runs.wait_for_run(call, run)
 
 
 @routes.add("DELETE /runs/{run_id}", Access.WRITE)
@@ -142,6 +143,7 @@ async def _start(call: Call, body: RunCreate, thread_id: str | None) -> RunRecor
     spec = RunSpec(
         agent_id=body.agent_id or "",
         input=run_input,
+        answers=body.answers,
         config=body.config,
         metadata=body.metadata,
         options={} if body.stream_mode == "values" else {"stream_mode": body.stream_mode},
@@ -150,9 +152,19 @@ async def _start(call: Call, body: RunCreate, thread_id: str | None) -> RunRecor
         webhook=body.webhook,
         timeout=body.timeout,
     )
-    if not thread_id:
-        return await runs.start_run(call, None, spec, idempotency=call.idempotency)
-    return await runs.send_input(call, thread_id, spec, call.idempotency, create_thread=body.if_not_exists == "create")
+    if body.answers:
+        return await _answer(call, spec, thread_id)
+    create_thread = body.if_not_exists == "create"
+    return await runs.start_run(call, thread_id, spec, create_thread=create_thread, idempotency=call.idempotency)
+
+
+async def _answer(call: Call, spec: RunSpec, thread_id: str | None) -> RunRecord:
+    if not thread_id or spec.input is not None or spec.multitask_strategy != "enqueue":
+        raise InvalidArgument("answers need a thread_id, and go with no input, messages or multitask_strategy")
+    thread = await call.data.threads.get(thread_id)
+    if spec.agent_id not in ("", thread.agent_id):
+        raise InvalidArgument(f"agent_id must be {thread.agent_id!r}, whose questions these are")
+    return await runs.continue_thread(call, thread, spec, call.idempotency)
 
 
 async def _wait(call: Call, run: RunRecord, cancel_on_disconnect: bool) -> RunWaitResponse:

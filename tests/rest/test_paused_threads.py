@@ -37,11 +37,16 @@ async def test_a_copy_asks_its_subscribers_the_pending_question(stack, http):
             assert data(await socket.event())["payload"] == "sure?"
 
 
-async def test_a_run_whose_input_is_no_message_answers_the_question(http):
-    thread = await paused_thread(http)
-    answered = ok(await http.post(f"/threads/{thread}/runs/wait", json={"input": {"sure": 1}}))
-    assert (contents(answered)[-1], answered["values"]) == ("{'sure': 1}", {})
-    assert len(ok(await http.get(f"/threads/{thread}/runs", params={"status": "interrupted"}))) == 1
+async def test_a_run_with_answers_goes_on_once_and_one_with_input_does_not(http):
+    thread, other_thread = await paused_thread(http), await paused_thread(http)
+    (asked,) = (await get_thread(http, thread))["interrupts"]
+    path, body = f"/threads/{thread}/runs", {"answers": {asked["interrupt_id"]: "yes"}}
+    refused(await http.post(path, json=body | {"input": "say more"}), 422, "no input")
+
+    assert contents(ok(await http.post(f"{path}/wait", json=body)))[-1] == "yes"
+    refused(await http.post(path, json=body), 404, "interrupt")
+    assert len(ok(await http.get(path, params={"status": "interrupted"}))) == 1
+    assert contents(ok(await http.post(f"/threads/{other_thread}/runs/wait", json={"input": "say new"})))[-1] == "new"
 
 
 async def test_an_answer_must_have_a_response(http):

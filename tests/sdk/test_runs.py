@@ -199,3 +199,11 @@ async def test_a_setting_reaches_the_agent_wherever_it_was_put(client):
     config = {"loose": 1, "tags": ["not one"], "configurable": {"nested": 2}}
     values = await client.runs.wait(None, "settings", input=say("go"), config=config)
     assert json.loads(contents(values)[-1]) == {"loose": 1, "nested": 2}
+
+
+async def test_a_runs_setting_beats_its_assistants_wherever_either_was_put(client):
+    beneath = {"config": {"configurable": {"a": 0, "b": 0}}, "context": {"c": 0, "d": 0}}
+    assistant = (await client.assistants.create("settings", **beneath))["assistant_id"]
+    own = {"config": {"a": 1, "configurable": {"c": 1}}, "context": {"b": 1}}
+    values = await client.runs.wait(None, assistant, input=say("go"), **own)
+    assert json.loads(contents(values)[-1]) == {"a": 1, "b": 1, "c": 1, "d": 0}

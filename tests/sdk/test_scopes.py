@@ -96,16 +96,19 @@ async def test_a_user_cannot_read_the_settings_that_the_tenant_ran_their_thread_
     async with open_socket(hosting.gateway, thread, headers=as_ann) as socket:
         await socket.subscribe(since=0)
         seen = await socket.until()
+        assert (await socket.command("run.start", input=True, context={"one": "mine"}))["error"] == "permission_denied"
         await socket.result("run.start", input=True)
         seen += await socket.until()
+        await socket.result("input.inject", message={"role": "user", "content": "say more"})
+        await socket.until()
 
     seen += [await ann.runs.list(thread), await ann.threads.get(thread), await ann.threads.get_history(thread)]
     seen += (await hosting.call(as_ann, "GET", f"/threads/{thread}/runs")).json()
     assert "s3cret" not in str(seen)
-    assert [run["kwargs"]["context"] for run in await tenant.runs.list(thread)] == [{"one": "s3cret"}] * 2
+    assert [run["kwargs"]["context"] for run in await tenant.runs.list(thread)] == [{}] + [{"one": "s3cret"}] * 2
 
 
-@pytest.mark.parametrize("by", ["command", "sdk"])
+@pytest.mark.parametrize("by", ["rest", "sdk"])
 async def test_a_run_that_the_tenant_answers_goes_on_as_its_user(hosting, connect, by):
     account = await hosting.tenant()
     tenant, ann = await connect(account), await connect(account, "ann")
@@ -114,5 +117,6 @@ async def test_a_run_that_the_tenant_answers_goes_on_as_its_user(hosting, connec
     if by == "sdk":
         await tenant.runs.wait(thread, "wary", command={"resume": True})
     else:
-        await hosting.call(account.headers, "POST", f"/threads/{thread}/runs/wait", {"input": True})
+        (asked,) = (await ann.threads.get_state(thread))["interrupts"]
+        await hosting.call(account.headers, "POST", f"/threads/{thread}/runs/wait", {"answers": {asked["id"]: True}})
     assert contents((await ann.threads.get(thread))["values"])[-1] == "ann"

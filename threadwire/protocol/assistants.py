@@ -29,16 +29,12 @@ class Assistant(msgspec.Struct, kw_only=True):
 
     def configure(self, spec: RunSpec) -> RunSpec:
         """The run with this assistant's settings beneath its own."""
-        config = self.config | spec.config
-        if "configurable" in config:
-            config["configurable"] = self.config.get("configurable", {}) | spec.config.get("configurable", {})
-        if self.metadata and isinstance(given := config.get("metadata") or {}, dict):
-            config["metadata"] = self.metadata | given
+        spec = spec.over(self.config, self.context)
+        if self.metadata and isinstance(given := spec.config.get("metadata") or {}, dict):
+            spec.config["metadata"] = self.metadata | given
         return msgspec.structs.replace(
             spec,
             agent_id=self.agent_id,
-            config=config,
-            context=self.context | spec.context,
             metadata=spec.metadata | {"assistant_id": self.id},
             labels={"graph_id": self.agent_id, "assistant_id": self.id},
         )

@@ -12,6 +12,9 @@ Strategy = Literal["reject", "enqueue", "interrupt", "rollback", "inject"]
 CancelAction = Literal["interrupt", "rollback"]
 Duration = Annotated[float, msgspec.Meta(gt=0, le=366 * 86400)]
 
+TEXT_KEYS = ("message", "prompt")
+"""Where a native agent's input may have the user's text."""
+
 _LIFECYCLE_STATUSES = {
     "pending": "started",
     "running": "running",
@@ -60,7 +63,7 @@ class RunSpec(msgspec.Struct, omit_defaults=True, kw_only=True):
     user: str | None = None
     """Who asked. The gateway sets it from the credential."""
     confidential: bool = False
-    """Whether the tenant gave some of `config` and `context`, which the thread's user may then not read."""
+    """Whether it has settings of the tenant's although it has a `user`."""
     output_keys: list[str] | None = None
     """The agent's, as they were when the run was accepted."""
     multitask_strategy: Strategy = "enqueue"
@@ -77,7 +80,24 @@ class RunSpec(msgspec.Struct, omit_defaults=True, kw_only=True):
     def configurable(self) -> dict[str, Any]:
         """The agent's own settings, wherever the client put them."""
         loose = {key: value for key, value in self.config.items() if key not in _FIXED_CONFIG_KEYS}
-        return loose | self.context | convert(self.config, RunConfig).configurable
+        return loose | convert(self.config, RunConfig).configurable | self.context
+
+    @property
+    def has_tenants_settings(self) -> bool:
+        """If so, the thread's user may neither read nor reuse them."""
+        return self.user is None or self.confidential
+
+    def over(self, config: dict[str, Any], context: dict[str, Any]) -> "RunSpec":
+        """The run with those settings beneath its own, wherever either has put each."""
+        own = self.configurable.keys() - _FIXED_CONFIG_KEYS
+
+        def rest(lower: dict[str, Any]) -> dict[str, Any]:
+            return {key: value for key, value in lower.items() if key not in own}
+
+        merged = rest(config) | self.config
+        if "configurable" in merged:
+            merged["configurable"] = rest(config.get("configurable", {})) | self.config.get("configurable", {})
+        return msgspec.structs.replace(self, config=merged, context=rest(context) | self.context)
 
 
 class TreeNode(msgspec.Struct, omit_defaults=True):
@@ -117,9 +137,10 @@ class RunRecord(msgspec.Struct, kw_only=True):
         return self.status not in ("pending", "running")
 
     def as_seen_by(self, user: str | None) -> "RunRecord":
-        if user is None or not self.spec.confidential:
+        if user is None or not self.spec.has_tenants_settings:
             return self
-        return msgspec.structs.replace(self, spec=msgspec.structs.replace(self.spec, config={}, context={}))
+        shown = msgspec.structs.replace(self.spec, config={}, context={}, webhook=None)
+        return msgspec.structs.replace(self, spec=shown)
 
     @property
     def nodes(self) -> list[TreeNode]:

@@ -121,12 +121,12 @@ class Runs:
             return None
 
     async def newest_spec(self, thread: ThreadRecord) -> RunSpec:
-        """For a run to go on from, and never to be shown. It is empty if that run is gone."""
+        """For a run to go on from, and never to be shown. If that run is gone, it has no settings."""
         if run_id := thread.run_id or thread.source_run_id:
             with contextlib.suppress(NoSuchRun):
                 (run,) = await self._run(_READ, run_id)
                 return decode_run(run).spec
-        return RunSpec(agent_id="")
+        return RunSpec(agent_id="", user=thread.owner)
 
     def each(self, run_ids: list[str]) -> AsyncIterator[RunRecord]:
         """Those that exist, in order."""

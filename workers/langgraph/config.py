@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from threadwire.protocol.codec import convert
 from threadwire.protocol.errors import InvalidArgument
@@ -80,8 +80,15 @@ def run_context(attempt: Attempt, schema: Any) -> Any:
         if not attempt.spec.context:
             # LangGraph runs a graph without the context that it declares.
             return None
-        raise InvalidArgument(f"context does not fit the graph's schema: {error}") from None
+        raise InvalidArgument(f"context does not fit the graph's schema: {_without_values(error)}") from None
     return given
+
+
+def _without_values(error: Exception) -> str:
+    """Pydantic quotes its input, which the reader of a run's `reason` may have no right to see."""
+    if not isinstance(error, ValidationError):
+        return str(error)
+    return "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
 
 
 def _unreserved(given: dict[str, Any]) -> dict[str, Any]:
