@@ -137,7 +137,8 @@ class Dialogue:
             termios.tcflush(sys.stdin, termios.TCIFLUSH)
         self._screen.ask(question)
         if not question.is_approval:
-            return await self._read("Answer: ")
+            said = await self._read("Answer: ")
+            return {"true": True, "false": False}.get(said, said)
         said = await self._read("Allow? [y/N, or say why not] ")
         if said.lower() in ("y", "yes"):
             return True

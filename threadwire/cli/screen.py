@@ -73,6 +73,11 @@ class Screen:
                 self._stream(text, reply, "text", "dim" if reply.namespace else "")
             case events.Reasoning(text, reply) if self._live:
                 self._stream(text, reply, "reasoning", "dim italic")
+            case events.ReplyFinished(reply):
+                for block in reply.blocks:
+                    self.note(f"({block['type']}, not shown)")
+                if reply.finish_reason == "length":
+                    self.note("(cut short at the model's token limit)")
             case events.Discarded(reply):
                 self._take_back(reply)
             case events.ToolRunning(call, again=False):

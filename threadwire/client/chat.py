@@ -86,7 +86,11 @@ class Chat:
 
 def _prepare(given: Input | None) -> Any:
     """Messages get their ids here, so that even a graph's turn can be found in the thread's state after a gap."""
-    run_input: Any = {"messages": given} if isinstance(given, str | list) else given
+    is_bare = isinstance(given, str | list) or hasattr(given, "to_dict")
+    run_input: Any = {"messages": given} if is_bare else given
     if not has_messages(run_input):
         return run_input
-    return {**run_input, "messages": normalize_messages(run_input["messages"])}
+    listed = run_input["messages"] if isinstance(run_input["messages"], list) else [run_input["messages"]]
+    # As a dict, an agent's `Message` is only what a provider takes.
+    stored = [message.to_dict() if hasattr(message, "to_dict") else message for message in listed]
+    return {**run_input, "messages": normalize_messages(stored)}

@@ -33,6 +33,8 @@ class Reply:
     usage: dict[str, Any] = field(default_factory=dict)
     complete: bool = False
     """False while it streams, and for good if the run was cancelled or failed meanwhile."""
+    finish_reason: str | None = None
+    """The provider's word for why it ended. `length` means that it met the token limit."""
     text_pieces: list[str] = field(default_factory=list, repr=False)
     reasoning_pieces: list[str] = field(default_factory=list, repr=False)
 

@@ -46,6 +46,7 @@ class Transcript:
             if data["content"]["type"] not in ("text", "reasoning"):
                 self._add_block(reply, data["content"])
         elif kind == "message-finish":
+            reply.finish_reason = data.get("finishReason")
             self._finish(reply, not data.get("incomplete"), data.get("usage"))
         elif kind == "error" and data.get("code") == "abandoned":
             self._discard([reply])
@@ -171,6 +172,7 @@ class Transcript:
             self._add_block(reply, block)
         for call in message.get("tool_calls", ()):
             self._add_block(reply, tool_call_block(call["id"], call["function"]["name"], call["function"]["arguments"]))
+        reply.finish_reason = message.get("finish_reason")
         self._finish(reply, not message.get("metadata", {}).get("incomplete"))
         return reply
 

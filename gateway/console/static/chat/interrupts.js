@@ -46,7 +46,7 @@ export class InterruptList {
       this.#cards.delete(id);
       this.#onAnswered();
     };
-    const isApproval = payload?.type === "approval";
+    const isApproval = payload?.type === "approval" && "tool" in payload && "args" in payload;
     const asker = namespace.map((segment) => segment.split(":")[0]).join(" › ");
     const title = isApproval ? ["Allow ", h("code", {}, String(payload.tool)), " to run?"] : ["The agent asks"];
     return h(

@@ -17,7 +17,7 @@ export function newCall(id, name = "", args = "") {
 
 /** A message as a thread's state holds it. @param {any} stored @param {string} fallbackId */
 export function readMessage(stored, fallbackId) {
-  const state = stored?.metadata?.incomplete ? "incomplete" : "done";
+  const state = stored?.metadata?.incomplete || stored?.finish_reason === "length" ? "incomplete" : "done";
   const message = newMessage(stored?.id ?? fallbackId, stored?.role ?? "unknown", state);
   const content = stored?.content ?? stored;
   for (const block of Array.isArray(content) ? content : [content]) {
@@ -36,7 +36,8 @@ export function readMessage(stored, fallbackId) {
 /** A tool's result, which may be a message or any value. @param {any} result */
 export function readOutput(result) {
   const { text, attachments } = readMessage(result, "");
-  return [text, ...attachments.map(asText)].filter(Boolean).join("\n");
+  const others = attachments.map((block) => (block.base64 ? `[${block.type}]` : asText(block)));
+  return [text, ...others].filter(Boolean).join("\n");
 }
 
 /** A message that is being streamed. Its blocks never interleave. */
@@ -67,8 +68,10 @@ export class Draft {
         // The whole block replaces its pieces, which restores any that a gap took.
         return this.#setBlock(data.content, true);
       case "message-finish":
-      case "error":
-        message.state = data.incomplete || data.event === "error" ? "incomplete" : "done";
+      case "error": {
+        const isCut = data.incomplete || data.event === "error" || data.finishReason === "length";
+        message.state = isCut ? "incomplete" : "done";
+      }
     }
   }
 
