@@ -334,3 +334,16 @@ async def test_litellms_own_mock_is_not_taken_for_a_cut_stream(provider):
     agent = LiteLLMAgent("openai/small", api_base=provider.url, mock_response="Hello there")
 
     assert (await agent.invoke("Hi")).text == "Hello there"
+
+
+async def test_open_calls_are_closed_and_images_come_only_from_the_user(agent, provider):
+    provider.script(says("Fine."))
+    image = {"type": "image", "base64": "AAAA", "mime_type": "image/png"}
+    calls = [ToolCall(name, Function("draw")) for name in ("drawn", "forgotten")]
+    drawn = Message("tool", [image], tool_call_id="drawn")
+
+    await agent.invoke([Message("assistant", [image], tool_calls=calls), drawn, Message("user", "never mind")])
+
+    sent = provider.requests[0]["messages"]
+    assert [message["tool_call_id"] for message in sent if message["role"] == "tool"] == ["drawn", "forgotten"]
+    assert [message["role"] for message in sent if "AAAA" in str(message)] == ["user"]

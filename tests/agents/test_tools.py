@@ -11,6 +11,7 @@ import pydantic
 import pytest
 
 from threadwire import (
+    BaseAgent,
     ContentBlock,
     Context,
     Custom,
@@ -19,6 +20,7 @@ from threadwire import (
     ScriptedModel,
     StateUpdate,
     StepLimitReached,
+    TextDelta,
     ToolCall,
     ToolError,
     ToolOutputDelta,
@@ -281,3 +283,72 @@ def test_events_that_would_mislead_clients_are_refused():
         Custom({}, "threadwire.deleted")
     with pytest.raises(ValueError, match="needs a 'type'"):
         ContentBlock({"url": "x"})
+
+
+@dataclass
+class Basket:
+    count: Annotated[int, pydantic.Field(ge=1)]
+
+
+async def test_a_constraint_within_an_argument_is_checked():
+    def buy(basket: Basket): ...
+
+    (refused,) = await results([buy], call("buy", basket={"count": -5}))
+    assert refused.status == "error" and "greater than or equal to 1" in refused.content
+
+
+async def test_a_method_is_bound_and_its_loose_hints_make_a_schema_that_providers_take():
+    class Shelf:
+        root = Path("/books")
+
+        @tool
+        def find(self, words: list, near: tuple[int, int] = (0, 0), author: str = None):  # noqa: RUF013
+            return self.root, author
+
+    find = Shelf().find
+    assert [find.parameters["properties"][name]["items"] for name in ("words", "near")] == [{}, {}]
+    (found,) = await results([find], call("find", words=[], author=None))
+    assert found.content == '["/books",null]'
+
+
+async def test_what_cannot_be_stored_is_the_tools_error():
+    def remember(ctx: Context):
+        ctx.update(lock=threading.Lock())
+
+    def complain():
+        raise ToolError("no file a\udcff")
+
+    told = {one.name: one.content for one in await results([remember, complain], call("remember"), call("complain"))}
+    assert "TypeError" in told["remember"] and told["complain"] == "Error: no file a?"
+
+
+async def test_the_model_hears_of_an_edit_whose_call_failed():
+    @tool(approval=True)
+    def refund(amount: int):
+        raise ToolError("over the limit")
+
+    agent = LiteLLMAgent(ScriptedModel(call("refund", amount=90), "sorry"), tools=[refund])
+    paused = await agent.invoke("go")
+    result = await agent.resume(paused, {paused.interrupts[0].id: {"decision": "edit", "args": {"amount": 500}}})
+    assert result.messages[2].content == 'The user changed the arguments to {"amount":500}.\nError: over the limit'
+
+
+async def test_a_sub_agent_that_starts_over_updates_the_state_once():
+    class Counter(BaseAgent):
+        name = "counter"
+
+        async def stream(self, messages, ctx=None):
+            yield StateUpdate({"n": ctx.state.get("n", 0) + 1})
+            yield TextDelta(f"{ctx.interrupt('ok?')} {ctx.state['n']}")
+
+    agent = LiteLLMAgent(ScriptedModel(call("counter", task="count"), "done"), tools=[Counter()])
+    paused = await agent.invoke("go")
+    result = await agent.resume(paused, {paused.interrupts[0].id: "yes"})
+    assert (result.state, result.messages[2].content) == ({"n": 1}, "yes 1")
+
+
+async def test_a_runs_own_step_limit_is_kept_before_the_request():
+    model = ScriptedModel(lambda _: call("again"))
+    with pytest.raises(StepLimitReached, match="recursion_limit"):
+        await LiteLLMAgent(model, tools=[tool(lambda: "", name="again")]).invoke("go", Context(step_limit=2))
+    assert len(model.requests) == 2

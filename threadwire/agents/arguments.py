@@ -1,10 +1,12 @@
 """A function's parameters, as the type that describes and checks a model's arguments."""
 
+import dataclasses
 import inspect
 import typing
 from collections.abc import Callable
+from datetime import datetime
 from types import NoneType, UnionType
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Optional
 
 import msgspec
 
@@ -35,10 +37,13 @@ def read_signature(
         if hint in (Context, Context | None):
             context_names.append(name)
             continue
+        if parameter.default is None and hint is not Any and not hasattr(hint, "__metadata__"):
+            hint = Optional[hint]  # noqa: UP045
         texts = (extra for extra in getattr(hint, "__metadata__", ()) if isinstance(extra, str))
         arguments.append(_Argument(name, hint, parameter.default, next(texts, notes.get(name))))
-    parts = [part for one in arguments for part in (*_parts(one.hint), one.default)]
-    build = _model if any(map(_needs_pydantic, parts)) else _struct
+    parts = [*_parts([one.hint for one in arguments]), *(one.default for one in arguments)]
+    suits_pydantic = any(map(_is_pydantic_type, parts)) and not any(map(_suits_only_msgspec, parts))
+    build = _model if suits_pydantic or any(map(_needs_pydantic, parts)) else _struct
     # Each library would pass over the other's constraints, and the tool would get what they forbid.
     if build is _model and any(isinstance(part, msgspec.Meta) for part in parts):
         raise TypeError(f"tool {tool_name} is checked by pydantic, which ignores msgspec.Meta; use pydantic.Field")
@@ -53,8 +58,29 @@ def read_signature(
     return build(arguments), context_names
 
 
-def _parts(hint: Any) -> list[Any]:
-    return [hint, *(part for inner in typing.get_args(hint) for part in _parts(inner))]
+def _parts(hints: list[Any]) -> list[Any]:
+    """The hints and all that is within them, down to the fields of classes that msgspec would check."""
+    parts, classes = list(hints), set()
+    for part in parts:
+        parts += typing.get_args(part)
+        if isinstance(part, type) and _has_fields(part) and part not in classes:
+            classes.add(part)
+            parts += typing.get_type_hints(part, include_extras=True).values()
+            parts += (field.default for field in getattr(part, "__dataclass_fields__", {}).values())
+    return parts
+
+
+def _has_fields(kind: type) -> bool:
+    return dataclasses.is_dataclass(kind) or issubclass(kind, msgspec.Struct | dict | tuple)
+
+
+def _is_pydantic_type(part: Any) -> bool:
+    return isinstance(part, type) and hasattr(part, "__get_pydantic_core_schema__")
+
+
+def _suits_only_msgspec(part: Any) -> bool:
+    is_struct = isinstance(part, type) and issubclass(part, msgspec.Struct)
+    return is_struct or isinstance(part, msgspec.Meta) or typing.is_typeddict(part)
 
 
 def _needs_pydantic(part: Any) -> bool:
@@ -62,13 +88,18 @@ def _needs_pydantic(part: Any) -> bool:
     if typing.get_origin(part) in (typing.Union, UnionType):
         members = [member for member in typing.get_args(part) if member is not NoneType]
         return len(members) > 1 and any(hasattr(member, "model_json_schema") for member in members)
-    return type(part).__module__.partition(".")[0] in _PYDANTIC_PACKAGES and not isinstance(part, type)
+    if isinstance(part, type):
+        return dataclasses.is_dataclass(part) and hasattr(part, "__pydantic_validator__")
+    return type(part).__module__.partition(".")[0] in _PYDANTIC_PACKAGES
 
 
 def _struct(arguments: list[_Argument]) -> type[Any]:
     fields: list[Any] = []
     for name, hint, default, description in arguments:
         kind = Annotated[hint, msgspec.Meta(description=description)] if description else hint
+        if hint in (datetime, datetime | None):
+            # msgspec names no format where the time zone may be missing, which leaves a model to guess.
+            kind = Annotated[kind, msgspec.Meta(extra_json_schema={"format": "date-time"})]
         if default is _REQUIRED:
             fields.append((name, kind))
         elif isinstance(default, list | dict | set):

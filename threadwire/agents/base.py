@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from threadwire.agents.context import Context
 from threadwire.agents.errors import Interrupt, Interrupted
-from threadwire.agents.events import Event, Nested, StateUpdate
+from threadwire.agents.events import Event, StateUpdate, innermost
 from threadwire.agents.messages import Message
 from threadwire.agents.questions import Questions
 from threadwire.agents.schemas import json_schema
@@ -75,6 +75,8 @@ class BaseAgent(ABC):
     async def invoke(self, messages: Sequence[Message] | str, ctx: Context | None = None) -> InvokeResult:
         """Run to the end, or to an interrupt, with no server. A string is one user message."""
         history = [Message("user", messages)] if isinstance(messages, str) else list(messages)
+        if not all(isinstance(message, Message) for message in history):
+            raise TypeError("invoke() takes text or a list of Messages; Message.from_dict makes one of a dict")
         ctx = ctx or Context()
         ctx = replace(
             ctx, state=dict(ctx.state), histories=dict(ctx.histories), questions=Questions(ctx.questions.spent)
@@ -86,10 +88,8 @@ class BaseAgent(ABC):
             async with closing_stream(self, list(history), ctx) as events:
                 async for event in events:
                     ctx.note_saved(*fold.add(event), event)
-                    while isinstance(event, Nested):
-                        event = event.event
-                    if isinstance(event, StateUpdate):
-                        event.apply(ctx.state)
+                    if isinstance(update := innermost(event), StateUpdate):
+                        update.apply(ctx.state)
         except Interrupted as pause:
             interrupts = pause.interrupts
         ctx.note_saved(*fold.close())

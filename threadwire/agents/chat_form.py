@@ -1,6 +1,7 @@
 """A message as a provider will accept it: no bookkeeping keys, and its own kinds of content block."""
 
 import re
+from base64 import b64encode
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ def _block(block: dict[str, Any]) -> dict[str, Any]:
         return dict(block["value"])
     mime_type = str(block.get("mime_type") or block.get("mimeType") or "application/octet-stream")
     data = block.get("base64") or block.get("data")
+    data = b64encode(data).decode() if isinstance(data, bytes) else data
     url = f"data:{mime_type};base64,{data}" if data else block.get("url")
     file_id = block.get("file_id") or block.get("fileId")
     if kind in ("image", "video") and url:

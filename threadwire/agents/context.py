@@ -7,7 +7,7 @@ from typing import Any
 from threadwire.agents.errors import Interrupt, Interrupted
 from threadwire.agents.events import Custom, Event, StateUpdate, ToolOutputDelta
 from threadwire.agents.memory import MemoryStore
-from threadwire.agents.messages import Message, as_text
+from threadwire.agents.messages import Message, as_text, storable_text, to_json
 from threadwire.agents.questions import Questions
 from threadwire.agents.relay import Relay
 from threadwire.protocol.ids import DEFAULT_TENANT, new_id
@@ -50,6 +50,9 @@ class Context:
     turn: str = ""
     """The same each time that the agent is re-entered for one input, and different for the next input."""
 
+    step_limit: int | None = None
+    """The run's `config.recursion_limit`."""
+
     relay: Relay | None = field(default=None, repr=False)
     resumable: bool = field(default=False, repr=False)
     questions: Questions = field(default_factory=Questions, repr=False)
@@ -71,14 +74,16 @@ class Context:
 
     def output(self, text: str) -> None:
         """From a tool, stream some of its output to watchers."""
-        self._post(ToolOutputDelta(self.tool_call_id or "", text))
+        self._post(ToolOutputDelta(self.tool_call_id or "", storable_text(text)))
 
     def emit(self, payload: Any, name: str | None = None) -> None:
         """From a tool, send a payload on the `custom` channel."""
+        to_json(payload)  # What cannot be sent is this tool's error, and not the whole run's.
         self._post(Custom(payload, name))
 
-    def update(self, **values: Any) -> None:
+    def update(self, /, **values: Any) -> None:
         """From a tool, set keys of the thread's state."""
+        to_json(values)
         self._post(StateUpdate(values, applied=True))
         self.state.update(values)
 

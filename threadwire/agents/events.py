@@ -150,3 +150,9 @@ Event: TypeAlias = (
     | AgentFinished
     | Nested
 )
+
+
+def innermost(event: Event) -> Event:
+    while isinstance(event, Nested):
+        event = event.event
+    return event

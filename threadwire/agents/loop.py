@@ -85,6 +85,8 @@ class LiteLLMAgent(BaseAgent):
                 steps = 0
             if steps >= self.max_steps:
                 raise StepLimitReached(self.max_steps)
+            if ctx.step_limit and steps >= ctx.step_limit:
+                raise StepLimitReached(ctx.step_limit, "config.recursion_limit")
             steps += 1
             async with aclosing(self.model.stream([*await self._system(ctx), *history], specs)) as events:
                 async for event in events:

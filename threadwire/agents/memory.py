@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from threadwire.protocol.codec import encode
+from threadwire.protocol.errors import InvalidArgument
 from threadwire.protocol.store import Item, ItemFilter, namespace_fits
 
 
@@ -19,6 +20,8 @@ class MemoryStore:
         self._items: dict[tuple[tuple[str, ...], str], tuple[bytes, float]] = {}
 
     async def put(self, namespace: Sequence[str], key: str, value: dict[str, Any], *, ttl: float | None = None) -> None:
+        if isinstance(namespace, str):
+            raise InvalidArgument(f"a namespace is a list of labels, such as [{namespace!r}]")
         now = datetime.now(UTC)
         earlier = await self.get(namespace, key)
         await self.delete(namespace, key)

@@ -1,8 +1,9 @@
 """Messages, in the chat-completion shape that models take and threads store."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, MappingView
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from pathlib import PurePath
+from typing import Any, Literal, cast
 
 import msgspec
 
@@ -22,10 +23,21 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else to_json(value).decode()
 
 
+def storable_text(value: Any) -> str:
+    """File names and process output may hold lone surrogates, which cannot be stored."""
+    return as_text(value).encode(errors="replace").decode()
+
+
 def _plain(value: Any) -> Any:
-    """msgspec's hook for the one common kind of value that it does not know: a pydantic model."""
+    """msgspec's hook for the common kinds of value that it does not know."""
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
+    if isinstance(value, PurePath | str):
+        return str(value)
+    if isinstance(value, float):
+        return float(value)
+    if isinstance(value, MappingView):
+        return list(cast("Iterable[Any]", value))
     raise TypeError(f"a {type(value).__name__} cannot be written as JSON")
 
 

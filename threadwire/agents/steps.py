@@ -102,7 +102,7 @@ class Fold:
     def add(self, event: Event) -> Sequence[Message]:
         """Take an event, and return the messages that it completed."""
         if type(event) is TextDelta:
-            (self.draft or self.open()).text.append(event.text)
+            (self.draft or self.open()).text.append(event.text or "")
             return ()
         match event:
             case ReasoningDelta():

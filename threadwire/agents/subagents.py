@@ -11,8 +11,10 @@ from threadwire.agents.events import (
     Event,
     Nested,
     ReasoningDelta,
+    StateUpdate,
     TextDelta,
     ToolCallDelta,
+    innermost,
 )
 from threadwire.agents.messages import Message
 from threadwire.agents.steps import Fold, Step
@@ -20,6 +22,7 @@ from threadwire.agents.tools import Tool
 from threadwire.protocol.ids import new_id
 
 _TASK = {"type": "string", "description": "What to do, with all that is needed: the agent sees nothing else."}
+_CUT_SHORT = "\n[This answer was cut short at the token limit.]"
 _TOKENS = (TextDelta, ReasoningDelta, ToolCallDelta)
 
 
@@ -51,8 +54,18 @@ class AgentTool(Tool):
         saved = ctx.histories.pop(child.namespace, None) if self.agent.resumable and ctx.resumable else None
         history = saved or [Message("user", args["task"], id=new_id())]
         fold = Fold()
+        # One that starts over would apply its updates twice, so it works on a copy until it is done.
+        held: dict[str, Any] = {}
+        if not self.agent.resumable:
+            child.state = dict(ctx.state)
 
         async def forward(event: Event) -> None:
+            if not self.agent.resumable and isinstance(update := innermost(event), StateUpdate):
+                update.apply(child.state)
+                held.update(update.values)
+                return
+            if held and isinstance(event, AgentFinished) and not event.interrupts:
+                ctx.update(**held)
             # Waiting for the consumer keeps its promise that calls are saved before they run.
             await relay.send(Nested(segment, event), confirm=not isinstance(event, _TOKENS))
 
@@ -76,7 +89,9 @@ class AgentTool(Tool):
             raise
         fold.close()
         await forward(AgentFinished("completed"))
-        return self.agent.final_text(_steps_in(history) + fold.steps)
+        answer = self.agent.final_text(_steps_in(history) + fold.steps)
+        is_cut = fold.messages and (fold.messages[-1].extra or {}).get("finish_reason") == "length"
+        return answer + _CUT_SHORT if is_cut else answer
 
 
 def _steps_in(history: list[Message]) -> list[Step]:

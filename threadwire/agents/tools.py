@@ -77,10 +77,18 @@ class FunctionTool(Tool):
         self._threads = None if inspect.iscoroutinefunction(function) else ThreadPoolExecutor(MAX_THREADS, name)
         parameters = json_schema(self._arguments)
         del parameters["title"]
+        _give_arrays_items(parameters)
         super().__init__(name, description or (docstring.description or "").strip(), parameters, approval=approval)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> "FunctionTool":
+        """On a method, it is bound as the method would be."""
+        if instance is None or "self" not in self.parameters["properties"]:
+            return self
+        method = self.function.__get__(instance, owner)
+        return FunctionTool(method, name=self.name, description=self.description, approval=self.approval)
 
     def validate(self, args: dict[str, Any]) -> dict[str, Any]:
         try:
@@ -96,6 +104,16 @@ class FunctionTool(Tool):
         result = await asyncio.get_running_loop().run_in_executor(self._threads, contextvars.copy_context().run, call)
         # A plain decorator around an async function looks sync, and returns the coroutine.
         return await result if inspect.isawaitable(result) else result
+
+
+def _give_arrays_items(schema: Any) -> None:
+    """OpenAI refuses an array whose `items` is no schema, as for a bare `list` or a tuple."""
+    if isinstance(schema, dict):
+        if schema.get("type") == "array" and not isinstance(schema.get("items"), dict):
+            schema["items"] = {}
+        schema = [value for key, value in schema.items() if key not in ("default", "const", "enum", "examples")]
+    for inner in schema if isinstance(schema, list) else ():
+        _give_arrays_items(inner)
 
 
 @overload

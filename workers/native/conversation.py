@@ -40,6 +40,7 @@ class Turn(msgspec.Struct):
     id: str
     input: Any = None
     config: dict[str, Any] = {}
+    metadata: dict[str, Any] = {}
     answers: dict[str, Any] = {}
     spent: set[str] = set()
     """The answers that lie behind saved output."""
@@ -150,6 +151,7 @@ class Conversation:
         if spent:
             self.turn.spent = set(decode(spent))
         self.turn.answers |= spec.answers
+        self.turn.metadata |= spec.metadata
         configurable = self.turn.config.get("configurable", {}) | spec.configurable
         self.turn.config |= {**spec.config, "configurable": configurable}
         if not attempt.resumed:

@@ -29,7 +29,6 @@ class RunState:
     conversation: Conversation
     ctx: Context
     """The root agent's."""
-    step_limit: int | None
     values_changed: bool = False
     flushed: bool = False
     """Whether all that was saved is known to be stored."""
@@ -117,8 +116,8 @@ class Recorder:
 
     def _open(self) -> MessageStream:
         if self._stream is None:
-            if self._run.step_limit is not None and len(self.fold.steps) >= self._run.step_limit:
-                raise StepLimitReached(self._run.step_limit, "config.recursion_limit")
+            if (limit := self._run.ctx.step_limit) and len(self.fold.steps) >= limit:
+                raise StepLimitReached(limit, "config.recursion_limit")
             if self._follows_tool:
                 self._run.attempt.note_model_call()
             self._stream_id = self.fold.open().id

@@ -1,7 +1,6 @@
 """Driving a `BaseAgent` through one attempt at a run."""
 
 from functools import cached_property
-from typing import Any
 
 from threadwire.agents.base import BaseAgent, closing_stream
 from threadwire.agents.context import Context
@@ -11,7 +10,6 @@ from threadwire.agents.messages import to_json
 from threadwire.agents.questions import Questions
 from threadwire.protocol.agents import AgentInfo
 from threadwire.protocol.codec import decode
-from threadwire.protocol.errors import InvalidArgument
 from threadwire.protocol.state import Interrupt
 from workers.attempt import Attempt, Stop
 from workers.native.conversation import Conversation
@@ -45,7 +43,7 @@ class NativeRunner:
         conversation = Conversation(attempt, self._agent.resumable)
         await conversation.enter()
         ctx = await _context(attempt, conversation)
-        run = RunState(attempt, conversation, ctx, _step_limit(conversation.turn.config))
+        run = RunState(attempt, conversation, ctx)
         recorder = Recorder(run, conversation.history, self._id)
         try:
             return await self._drive(run, recorder, ctx)
@@ -98,7 +96,7 @@ async def _context(attempt: Attempt, conversation: Conversation) -> Context:
         thread_id=attempt.thread.id,
         run_id=attempt.run.id,
         config=dict(turn.config["configurable"]),
-        metadata=attempt.spec.metadata,
+        metadata=dict(turn.metadata),
         state={key: decode(value) for key, value in conversation.values.items()},
         input=turn.input,
         store=attempt.store,
@@ -107,12 +105,6 @@ async def _context(attempt: Attempt, conversation: Conversation) -> Context:
         finished=await conversation.finished_children(histories),
         take_injected=conversation.take_injected,
         turn=turn.id,
+        step_limit=turn.config.get("recursion_limit"),
         questions=Questions(turn.spent),
     )
-
-
-def _step_limit(config: dict[str, Any]) -> int | None:
-    limit = config.get("recursion_limit")
-    if limit is not None and (type(limit) is not int or limit < 1):
-        raise InvalidArgument("config.recursion_limit must be a whole number of at least 1")
-    return limit

@@ -63,7 +63,7 @@ class OpenAICompatibleModel(Model):
     ) -> AsyncGenerator[Sequence[Chunk], None]:
         import aiohttp
 
-        request = {**self._options, "messages": chat_messages(messages)}
+        request = {**self._options, "messages": chat_messages(messages, media_in_results=False)}
         if tools:
             request["tools"] = tools
         session = await self._session()
