@@ -12,6 +12,10 @@ from threadwire.storage.scripts import Blobs, Script
 # These keep a script to a few milliseconds.
 MOST_BATCHES = 256
 MOST_BYTES = 256 * 1024
+# With many runs trickling, calls made back to back would take all the CPU that is spare. They are spaced out instead.
+CROWD = 4
+SMALL_BYTES = 1024
+CROWDED_SECONDS = 0.003
 
 _APPEND = Script("append")
 
@@ -40,12 +44,14 @@ class Appender:
 
     async def _send_all(self) -> None:
         while self._waiting:
-            await self._send_some()
-            # Those who were answered may have more, and would otherwise sit out a whole round trip.
-            await asyncio.sleep(0)
+            began = self._loop.time()
+            is_crowded = await self._send_some()
+            # Even without a pause this lets those who were answered add more, or they would sit out a round trip.
+            await asyncio.sleep(began + CROWDED_SECONDS - self._loop.time() if is_crowded else 0)
         self._sender = None
 
-    async def _send_some(self) -> None:
+    async def _send_some(self) -> bool:
+        """Returns whether the call was made of many small batches."""
         appends, size = Blobs(), 0
         awaited: list[asyncio.Future[int | None]] = []
         while self._waiting and len(awaited) < MOST_BATCHES and size < MOST_BYTES:
@@ -60,3 +66,4 @@ class Appender:
         for future, head in zip(awaited, heads, strict=True):
             if not future.done():
                 future.set_result(head)
+        return len(awaited) >= CROWD and size < len(awaited) * SMALL_BYTES
