@@ -352,3 +352,17 @@ async def test_a_runs_own_step_limit_is_kept_before_the_request():
     with pytest.raises(StepLimitReached, match="recursion_limit"):
         await LiteLLMAgent(model, tools=[tool(lambda: "", name="again")]).invoke("go", Context(step_limit=2))
     assert len(model.requests) == 2
+
+
+async def test_sub_agents_side_by_side_lose_no_update():
+    both_began = asyncio.Barrier(2)
+
+    class Scribe(BaseAgent):
+        name = "scribe"
+
+        async def stream(self, messages, ctx=None):
+            await both_began.wait()
+            yield StateUpdate({"notes": [*ctx.state.get("notes", []), messages[0].text]})
+
+    model = ScriptedModel([call("scribe", task="a"), call("scribe", task="b")], "done")
+    assert sorted((await LiteLLMAgent(model, tools=[Scribe()]).invoke("go")).state["notes"]) == ["a", "b"]

@@ -42,20 +42,31 @@ def read_signature(
         texts = (extra for extra in getattr(hint, "__metadata__", ()) if isinstance(extra, str))
         arguments.append(_Argument(name, hint, parameter.default, next(texts, notes.get(name))))
     parts = [*_parts([one.hint for one in arguments]), *(one.default for one in arguments)]
-    suits_pydantic = any(map(_is_pydantic_type, parts)) and not any(map(_suits_only_msgspec, parts))
-    build = _model if suits_pydantic or any(map(_needs_pydantic, parts)) else _struct
-    # Each library would pass over the other's constraints, and the tool would get what they forbid.
-    if build is _model and any(isinstance(part, msgspec.Meta) for part in parts):
-        raise TypeError(f"tool {tool_name} is checked by pydantic, which ignores msgspec.Meta; use pydantic.Field")
-    for one in arguments:
-        try:
-            json_schema(build([one]))
-        except (TypeError, RuntimeError) as error:
-            raise TypeError(
-                f"tool {tool_name} cannot take {one.name}: {inspect.formatannotation(one.hint)}, as no JSON Schema "
-                "could be made for it; use a simpler type, such as str, and convert it in the tool"
-            ) from error
-    return build(arguments), context_names
+    needs_pydantic = any(map(_needs_pydantic, parts))
+    if not needs_pydantic and _is_describable(_struct, arguments):
+        return _struct(arguments), context_names
+    if needs_pydantic or any(hasattr(part, "__get_pydantic_core_schema__") for part in parts):
+        # Each library would pass over the other's constraints, and the tool would get what they forbid.
+        if any(isinstance(part, msgspec.Meta) for part in parts):
+            raise TypeError(f"tool {tool_name} is checked by pydantic, which ignores msgspec.Meta; use pydantic.Field")
+        if _is_describable(_model, arguments):
+            return _model(arguments), context_names
+        build, cure = _model, "pydantic checks this tool, so use a model or a dataclass"
+    else:
+        build, cure = _struct, "use a simpler type, such as str, and convert it in the tool"
+    one = next((one for one in arguments if not _is_describable(build, [one])), arguments[0])
+    raise TypeError(
+        f"tool {tool_name} cannot take {one.name}: {inspect.formatannotation(one.hint)}, as no JSON Schema "
+        f"could be made for it; {cure}"
+    )
+
+
+def _is_describable(build: Callable[[list[_Argument]], type[Any]], arguments: list[_Argument]) -> bool:
+    try:
+        json_schema(build(arguments))
+    except (TypeError, RuntimeError):
+        return False
+    return True
 
 
 def _parts(hints: list[Any]) -> list[Any]:
@@ -72,15 +83,6 @@ def _parts(hints: list[Any]) -> list[Any]:
 
 def _has_fields(kind: type) -> bool:
     return dataclasses.is_dataclass(kind) or issubclass(kind, msgspec.Struct | dict | tuple)
-
-
-def _is_pydantic_type(part: Any) -> bool:
-    return isinstance(part, type) and hasattr(part, "__get_pydantic_core_schema__")
-
-
-def _suits_only_msgspec(part: Any) -> bool:
-    is_struct = isinstance(part, type) and issubclass(part, msgspec.Struct)
-    return is_struct or isinstance(part, msgspec.Meta) or typing.is_typeddict(part)
 
 
 def _needs_pydantic(part: Any) -> bool:

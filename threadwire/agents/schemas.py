@@ -20,7 +20,9 @@ def json_schema(kind: Any) -> dict[str, Any]:
         if not hasattr(model, "model_json_schema"):
             raise NotImplementedError
         described: dict[str, Any] = model.model_json_schema()
-        definitions.update(described.pop("$defs", {}))
+        for name, definition in described.pop("$defs", {}).items():
+            if definitions.setdefault(name, definition) != definition:
+                raise TypeError(f"two different types are named {name}")
         return described
 
     schema = msgspec.json.schema(kind, schema_hook=describe_model)

@@ -54,18 +54,11 @@ class AgentTool(Tool):
         saved = ctx.histories.pop(child.namespace, None) if self.agent.resumable and ctx.resumable else None
         history = saved or [Message("user", args["task"], id=new_id())]
         fold = Fold()
-        # One that starts over would apply its updates twice, so it works on a copy until it is done.
-        held: dict[str, Any] = {}
-        if not self.agent.resumable:
-            child.state = dict(ctx.state)
+        unsaved = None if self.agent.resumable else _UnsavedUpdates(ctx)
 
         async def forward(event: Event) -> None:
-            if not self.agent.resumable and isinstance(update := innermost(event), StateUpdate):
-                update.apply(child.state)
-                held.update(update.values)
+            if unsaved and unsaved.take(event):
                 return
-            if held and isinstance(event, AgentFinished) and not event.interrupts:
-                ctx.update(**held)
             # Waiting for the consumer keeps its promise that calls are saved before they run.
             await relay.send(Nested(segment, event), confirm=not isinstance(event, _TOKENS))
 
@@ -92,6 +85,31 @@ class AgentTool(Tool):
         answer = self.agent.final_text(_steps_in(history) + fold.steps)
         is_cut = fold.messages and (fold.messages[-1].extra or {}).get("finish_reason") == "length"
         return answer + _CUT_SHORT if is_cut else answer
+
+
+class _UnsavedUpdates:
+    """Those of an agent that would make them again if it started over. Others see them at once, but not storage."""
+
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._before = dict(ctx.state)
+        self._values: dict[str, Any] = {}
+
+    def take(self, event: Event) -> bool:
+        """Returns whether the event is held back."""
+        state = self._ctx.state
+        if isinstance(update := innermost(event), StateUpdate):
+            update.apply(state)
+            self._values |= update.values
+            return True
+        if isinstance(event, AgentFinished) and event.interrupts:
+            for key in [key for key, value in self._values.items() if key in state and state[key] is value]:
+                del state[key]
+                if key in self._before:
+                    state[key] = self._before[key]
+        elif isinstance(event, AgentFinished) and self._values:
+            self._ctx.update(**{key: state.get(key, value) for key, value in self._values.items()})
+        return False
 
 
 def _steps_in(history: list[Message]) -> list[Step]:
