@@ -10,7 +10,7 @@ from gateway.auth.gate import Access
 from gateway.caller import Caller
 from gateway.dialect import SPEC, Dialect
 from gateway.failures import make_public
-from gateway.operations import runs, threads
+from gateway.operations import continuing, runs, threads
 from threadwire.protocol import commands
 from threadwire.protocol.codec import convert, encode
 from threadwire.protocol.commands import Command, read_params
@@ -99,7 +99,7 @@ async def start_run(caller: Caller, thread_id: str, params: commands.RunStart) -
         timeout=params.timeout,
     )
     idempotency = Idempotency(params.idempotency_key, params) if params.idempotency_key else None
-    return _accepted(await runs.send_input(caller, thread_id, spec, idempotency))
+    return _accepted(await continuing.send_input(caller, thread_id, spec, idempotency))
 
 
 @command("run.cancel", Access.WRITE)
@@ -138,7 +138,7 @@ async def respond(caller: Caller, thread_id: str, params: commands.InputRespond)
         metadata=params.metadata or {},
     )
     idempotency = Idempotency(params.idempotency_key, params) if params.idempotency_key else None
-    return _accepted(await runs.continue_thread(caller, thread, spec, idempotency))
+    return _accepted(await continuing.continue_thread(caller, thread, spec, idempotency))
 
 
 @command("input.inject", Access.WRITE)
@@ -150,7 +150,7 @@ async def inject(caller: Caller, thread_id: str, params: commands.InputInject) -
     if not (thread := await caller.data.threads.find(thread_id)):
         raise NoRunsYet(thread_id)
     spec = RunSpec(agent_id="", input={"messages": [params.message]}, multitask_strategy="inject")
-    return _accepted(await runs.continue_thread(caller, thread, spec))
+    return _accepted(await continuing.continue_thread(caller, thread, spec))
 
 
 @command("agent.getTree", Access.READ)

@@ -106,6 +106,7 @@ class Chunker:
         self._subgraphs = subgraphs
         self._sent: set[str] = set()
         self._withheld: set[str] = set()
+        self._called: set[str] = set()
 
     def plain_chunks(self, event: Event) -> list[bytes]:
         """A chunk for each of an entry's tokens, made without parsing them, unless they need more than that."""
@@ -161,6 +162,10 @@ class Chunker:
             frames += self._whole(to_langchain(message), namespace, metadata)
         return frames
 
+    def own_results(self, items: list[Any]) -> list[Any]:
+        """Those that answer a call made in this run. Any other key of a state may hold a copy of old ones."""
+        return [one for one in items if isinstance(one, dict) and str(one.get("tool_call_id")) in self._called]
+
     def doubt(self) -> list[bytes]:
         """A gap, if a message that is under way cannot be continued because its start is gone."""
         lost = any(message.headless and (self._wholes or message.calls) for message in self.open.values())
@@ -200,6 +205,7 @@ class Chunker:
         """The log has a call's arguments so far, and a chunk only what is new."""
         if block.get("type") != "tool_call_chunk":
             return []
+        self._called.add(block["id"])
         known, message.calls[index] = message.calls.get(index), block
         piece = block["args"][len(known["args"]) :] if known else block["args"]
         message.size += len(piece) + 1

@@ -236,8 +236,10 @@ class RunPresenter:
     def _read_update(self, namespace: Namespace, update: dict[str, Any]) -> list[bytes]:
         node, values, frames = update["node"], update["values"], []
         if isinstance(values, dict) and self._modes & {"messages", "messages-tuple"}:
-            for listed in (value for value in values.values() if isinstance(value, list)):
-                frames += self.messages.read_update(namespace, node, listed)
+            for key, listed in values.items():
+                if isinstance(listed, list):
+                    candidates = listed if key == "messages" else self.messages.own_results(listed)
+                    frames += self.messages.read_update(namespace, node, candidates)
         if not namespace and isinstance(values, dict):
             values = self._output(values)
         if self._view.subgraphs or not namespace:

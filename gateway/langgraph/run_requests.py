@@ -8,7 +8,7 @@ from gateway.caller import Caller
 from gateway.langgraph.catalog import resolve_assistant
 from gateway.langgraph.modes import Mode, View
 from gateway.langgraph.state import FromCheckpoint
-from gateway.operations.runs import read_answers, resuming
+from gateway.operations.continuing import read_answers, resuming, settings_so_far
 from threadwire.protocol.commands import Closed
 from threadwire.protocol.errors import InvalidArgument, NotSupported
 from threadwire.protocol.ids import Name
@@ -91,11 +91,11 @@ async def read_run(caller: Caller, body: SdkRunCreate, thread_id: str | None) ->
         if command.resume is not None:
             if not thread_id:
                 raise InvalidArgument("command.resume needs a thread")
-            return await _with_resume(caller, spec, thread_id, command.resume)
+            return await _with_resume(caller, spec, thread_id, command.resume, body)
     return spec
 
 
-async def _with_resume(caller: Caller, spec: RunSpec, thread_id: str, resume: Any) -> RunSpec:
+async def _with_resume(caller: Caller, spec: RunSpec, thread_id: str, resume: Any, body: RunSettings) -> RunSpec:
     thread = await caller.data.threads.get(thread_id)
     has_steps_left = spec.checkpoint_id or (thread.checkpoint and thread.checkpoint.next)
     is_graph = (await caller.agents.get(spec.agent_id)).info.kind == "graph"
@@ -104,7 +104,8 @@ async def _with_resume(caller: Caller, spec: RunSpec, thread_id: str, resume: An
         spec.options["resume"], spec.multitask_strategy = resume, "reject"
     else:
         spec.answers = read_answers(thread, resume)
-    return resuming(caller, await caller.data.runs.newest_spec(thread), spec)
+    requested = RunSpec(agent_id="", config=body.config or {}, context=body.context or {})
+    return resuming(caller, await settings_so_far(caller, thread), spec, requested.configurable)
 
 
 def view_of(run: RunRecord) -> View:

@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from gateway.caller import Caller
-from gateway.operations.runs import continue_thread, wait_for_run
+from gateway.operations.continuing import continue_thread
+from gateway.operations.runs import wait_for_run
 from threadwire.protocol.codec import encode
 from threadwire.protocol.errors import (
     Conflict,

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from gateway.auth.gate import Access
-from gateway.operations import runs
+from gateway.operations import continuing, runs
 from gateway.rest.paging import Limit, Offset, Paged
 from gateway.routing import Call, Routes
 from gateway.streaming.sse import RunStream
@@ -164,7 +164,7 @@ async def _answer(call: Call, spec: RunSpec, thread_id: str | None) -> RunRecord
     thread = await call.data.threads.get(thread_id)
     if spec.agent_id not in ("", thread.agent_id):
         raise InvalidArgument(f"agent_id must be {thread.agent_id!r}, whose questions these are")
-    return await runs.continue_thread(call, thread, spec, call.idempotency)
+    return await continuing.continue_thread(call, thread, spec, call.idempotency)
 
 
 async def _wait(call: Call, run: RunRecord, cancel_on_disconnect: bool) -> RunWaitResponse:

@@ -120,3 +120,17 @@ async def test_a_run_that_the_tenant_answers_goes_on_as_its_user(hosting, connec
         (asked,) = (await ann.threads.get_state(thread))["interrupts"]
         await hosting.call(account.headers, "POST", f"/threads/{thread}/runs/wait", {"answers": {asked["id"]: True}})
     assert contents((await ann.threads.get(thread))["values"])[-1] == "ann"
+
+
+async def test_a_tenants_settings_hold_through_each_of_a_users_answers(hosting, connect):
+    account = await hosting.tenant()
+    tenant, ann = await connect(account), await connect(account, "ann")
+    thread = (await ann.threads.create())["thread_id"]
+    shared = (await tenant.assistants.create("puppet", context={"limit": 1}, metadata={"shared": True}))["assistant_id"]
+    await tenant.runs.wait(thread, shared, input=say("ask one; ask two"), context={"limit": 2})
+    for _ in range(2):
+        for agent, context in ((shared, {"limit": 3}), ("wary", None)):
+            with pytest.raises(PermissionDeniedError):
+                await ann.runs.create(thread, agent, command={"resume": "yes"}, context=context)
+        await ann.runs.wait(thread, shared, command={"resume": "yes"})
+    assert [run["kwargs"]["context"] for run in await tenant.runs.list(thread)] == [{"limit": 2}] * 3

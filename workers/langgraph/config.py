@@ -66,7 +66,7 @@ def run_config(attempt: Attempt) -> RunnableConfig:
 
 def run_context(attempt: Attempt, schema: Any) -> Any:
     """`context`, and `configurable` as older clients spell it, as an instance of the graph's context schema."""
-    given = _unreserved(attempt.spec.config.get("configurable") or {}) | attempt.spec.context
+    given = _unreserved(attempt.spec.configurable) | attempt.spec.context
     if schema is None:
         return given or None
     try:
