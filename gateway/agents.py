@@ -27,6 +27,9 @@ class Agent:
 
     def check(self, spec: RunSpec) -> None:
         """Refuse what the agent could not take, and bring its input into the stored form."""
+        if self.info.kind == "graph" and "messages" in self._declared and self._is_conversation(spec.input):
+            said = {"role": "user", "content": spec.input} if isinstance(spec.input, str) else spec.input
+            spec.input = {"messages": said if isinstance(said, list) else [said]}
         for given in filter(has_messages, (spec.input, spec.update)):
             check_message_count(given["messages"])
         if self.info.kind == "native":
@@ -34,10 +37,6 @@ class Agent:
                 raise NotSupported("goto applies to LangGraph graphs only")
             spec.input = self._native_input(spec.input, "input")
             spec.update = self._native_input(spec.update, "update")
-        elif "messages" in self._declared and self._is_conversation(spec.input):
-            check_message_count(spec.input)
-            given = {"role": "user", "content": spec.input} if isinstance(spec.input, str) else spec.input
-            spec.input = {"messages": given if isinstance(given, list) else [given]}
         if spec.input is not None:
             self._validate("input", self.info.input_schema, spec.input)
         self._validate("config.configurable", self.info.config_schema, spec.configurable)

@@ -88,9 +88,8 @@ def error_reply(frame: Any, failure: Exception, dialect: Dialect | None) -> byte
 
 @command("run.start", Access.WRITE)
 async def start_run(caller: Caller, thread_id: str, params: commands.RunStart) -> Reply:
-    thread = None if params.assistant_id else await caller.data.threads.find(thread_id)
     spec = RunSpec(
-        agent_id=params.assistant_id or (thread and thread.agent_id) or "",
+        agent_id=params.assistant_id or "",
         input=params.input,
         config=params.config or {},
         context=params.context or {},

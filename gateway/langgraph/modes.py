@@ -13,7 +13,6 @@ from gateway.langgraph.snapshots import show_snapshot
 from threadwire.protocol.codec import decode, encode
 from threadwire.protocol.events import Batch, Cursor, Event, Namespace
 from threadwire.protocol.filters import Filter
-from threadwire.protocol.runs import RunSpec
 from threadwire.protocol.state import Checkpoint, show_question
 from threadwire.protocol.times import to_datetime
 from threadwire.storage.states import decode_checkpoint
@@ -86,7 +85,9 @@ class RunPresenter:
     dialect: Dialect = DIALECT
     key: str | None = None
 
-    def __init__(self, view: View, thread_id: str, run_id: str, spec: RunSpec) -> None:
+    def __init__(
+        self, view: View, thread_id: str, run_id: str, labels: dict[str, str], output_keys: list[str] | None = None
+    ) -> None:
         self.resumes_at: Place | None = None
         self.checkpoint: Checkpoint | None = None
         self.values = msgspec.Raw(b"{}")
@@ -95,8 +96,8 @@ class RunPresenter:
         self._modes = frozenset(view.modes)
         self._thread_id = thread_id
         self._run_id = run_id
-        self._labels = spec.labels
-        self._output_keys = spec.output_keys
+        self._labels = labels
+        self._output_keys = output_keys
         self._begin_run(run_id)
 
     def greeting(self) -> bytes:

@@ -23,7 +23,7 @@ from threadwire.protocol.errors import InvalidArgument
 from threadwire.protocol.events import Batch, Cursor, Event
 from threadwire.protocol.filters import Filter
 from threadwire.protocol.ids import Name
-from threadwire.protocol.runs import RunRecord, RunSpec
+from threadwire.protocol.runs import RunRecord
 from threadwire.storage.states import decode_checkpoint
 
 routes = Routes()
@@ -73,7 +73,7 @@ async def join_thread_stream(
     modes = _read_modes(stream_mode or stream_modes, list[ThreadMode]) or ["run_modes"]
     view = View(tuple(mode for name in modes for mode in _THREAD_MODES[name]))
     thread = await call.data.threads.get(thread_id)
-    presenter, log = ThreadPresenter(view, thread.id, "", RunSpec(agent_id="")), call.data.log(thread.id)
+    presenter, log = ThreadPresenter(view, thread.id, "", {}), call.data.log(thread.id)
     greeting = b""
     if place := _last_place(call):
         following = (await log.read(place.cursor.seq)).batches
@@ -94,7 +94,7 @@ async def join_thread_stream(
 
 
 async def _stream_run(call: Call, run: RunRecord, view: View, place: Place | None, cancel: bool) -> RunStream:
-    presenter = RunPresenter(view, run.thread_id, run.id, run.spec)
+    presenter = RunPresenter(view, run.thread_id, run.id, run.spec.labels, run.spec.output_keys)
     if place:
         greeting = await _resume(call, run, presenter, view.filter, place)
     else:

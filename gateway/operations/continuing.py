@@ -13,9 +13,15 @@ from threadwire.storage.runs import Idempotency
 
 
 async def send_input(caller: Caller, thread_id: str, spec: RunSpec, idempotency: Idempotency | None) -> RunRecord:
-    """Start a run or, if the thread is paused and the input is not a new message, resume it with that answer."""
-    thread = None if has_messages(spec.input) or spec.input is None else await caller.data.threads.find(thread_id)
-    if not thread or not await _is_answer(caller, spec, thread):
+    """Start a run or, if the thread is paused and the input is not a new message, resume it with that answer.
+
+    A run that names no agent has the thread's.
+    """
+    may_answer = spec.input is not None and not has_messages(spec.input)
+    thread = await caller.data.threads.find(thread_id) if may_answer or not spec.agent_id else None
+    if thread and not spec.agent_id:
+        spec = msgspec.structs.replace(spec, agent_id=thread.agent_id or "")
+    if not (thread and may_answer and await _is_answer(caller, spec, thread)):
         return await start_run(caller, thread_id, spec, idempotency=idempotency)
 
     async def resume() -> RunRecord:

@@ -10,13 +10,7 @@ from gateway.caller import Caller
 from gateway.streaming.delivery import Delivery
 from gateway.streaming.outlet import Outlet
 from threadwire.protocol.codec import convert
-from threadwire.protocol.errors import (
-    InvalidArgument,
-    NoSuchRun,
-    NotFound,
-    OverQuota,
-    Unavailable,
-)
+from threadwire.protocol.errors import InvalidArgument, NoSuchRun, NotFound, OverQuota, Unavailable
 from threadwire.protocol.ids import parse_id
 from threadwire.protocol.runs import RunRecord, RunSpec
 from threadwire.protocol.webhooks import check_url

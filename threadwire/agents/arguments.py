@@ -43,30 +43,31 @@ def read_signature(
         arguments.append(_Argument(name, hint, parameter.default, next(texts, notes.get(name))))
     parts = [*_parts([one.hint for one in arguments]), *(one.default for one in arguments)]
     needs_pydantic = any(map(_needs_pydantic, parts))
-    if not needs_pydantic and _is_describable(_struct, arguments):
-        return _struct(arguments), context_names
+    if not needs_pydantic and (kind := _describable(_struct, arguments)):
+        return kind, context_names
     if needs_pydantic or any(hasattr(part, "__get_pydantic_core_schema__") for part in parts):
         # Each library would pass over the other's constraints, and the tool would get what they forbid.
         if any(isinstance(part, msgspec.Meta) for part in parts):
             raise TypeError(f"tool {tool_name} is checked by pydantic, which ignores msgspec.Meta; use pydantic.Field")
-        if _is_describable(_model, arguments):
-            return _model(arguments), context_names
+        if kind := _describable(_model, arguments):
+            return kind, context_names
         build, cure = _model, "pydantic checks this tool, so use a model or a dataclass"
     else:
         build, cure = _struct, "use a simpler type, such as str, and convert it in the tool"
-    one = next((one for one in arguments if not _is_describable(build, [one])), arguments[0])
+    one = next((one for one in arguments if not _describable(build, [one])), arguments[0])
     raise TypeError(
         f"tool {tool_name} cannot take {one.name}: {inspect.formatannotation(one.hint)}, as no JSON Schema "
         f"could be made for it; {cure}"
     )
 
 
-def _is_describable(build: Callable[[list[_Argument]], type[Any]], arguments: list[_Argument]) -> bool:
+def _describable(build: Callable[[list[_Argument]], type[Any]], arguments: list[_Argument]) -> type[Any] | None:
+    """The arguments' type, if it has a JSON Schema."""
     try:
-        json_schema(build(arguments))
+        json_schema(kind := build(arguments))
     except (TypeError, RuntimeError):
-        return False
-    return True
+        return None
+    return kind
 
 
 def _parts(hints: list[Any]) -> list[Any]:
