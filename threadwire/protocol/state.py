@@ -11,7 +11,7 @@ from threadwire.protocol.events import Event, Namespace
 Source = Literal["input", "loop", "update", "fork"]
 
 
-class Checkpoint(msgspec.Struct, array_like=True, omit_defaults=True, kw_only=True):
+class Checkpoint(msgspec.Struct, array_like=True, kw_only=True):
     """An array, since a thread keeps several a turn and names would outweigh them. Lua knows its first two fields."""
 
     id: str
